@@ -1,0 +1,1 @@
+"""The estimators: confidence bagging and boosting, and what is built on them."""

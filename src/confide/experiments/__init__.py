@@ -1,0 +1,1 @@
+"""The study and the campaign, on one trial runner."""

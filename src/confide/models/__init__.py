@@ -1,0 +1,1 @@
+"""Models at work: raw rows in, the model file, and export."""

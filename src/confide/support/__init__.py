@@ -1,0 +1,1 @@
+"""Plumbing that every other package uses: errors, extras, safe writes, progress and threads."""

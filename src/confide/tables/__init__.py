@@ -1,0 +1,1 @@
+"""Tables: reading files, column roles, fitted preprocessing and splits."""

@@ -1,0 +1,1 @@
+"""The Numba engine: binning, growing, the flat forest and its predictor."""
