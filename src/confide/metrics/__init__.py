@@ -1,4 +1,4 @@
-"""Scores of predictions, intervals for the MCC, and the diversity of an ensemble."""
+"""Scores of predictions and alarms, intervals for the MCC, and the diversity of an ensemble."""
 
 from confide.metrics.diversity import DIVERSITY_MEASURES, diversity
 from confide.metrics.intervals import (
@@ -8,11 +8,23 @@ from confide.metrics.intervals import (
     mcc_interval,
     mcc_interval_from_confusion,
 )
+from confide.metrics.open_set import (
+    LeaveOneAttackOut,
+    OpenSetScores,
+    RiskCoverage,
+    open_set_scores,
+    rec_unk,
+    recall_at_false_alarms,
+    risk_coverage,
+)
 from confide.metrics.scores import Scores, accuracy, confusion_from_codes, mcc, mcc_from_confusion, score
 
 __all__ = [
     "DIVERSITY_MEASURES",
     "Interval",
+    "LeaveOneAttackOut",
+    "OpenSetScores",
+    "RiskCoverage",
     "Scores",
     "accuracy",
     "confusion_from_codes",
@@ -23,5 +35,9 @@ __all__ = [
     "mcc_from_confusion",
     "mcc_interval",
     "mcc_interval_from_confusion",
+    "open_set_scores",
+    "rec_unk",
+    "recall_at_false_alarms",
+    "risk_coverage",
     "score",
 ]
