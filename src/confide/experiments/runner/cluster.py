@@ -1,0 +1,118 @@
+"""Run trials on a Dask cluster.
+
+A Dask worker passes each trial to a child process, as a local run does. So time limits hold there too, a
+crash costs one trial and not the worker, and the results are the local ones.
+
+A worker that lacks a table says so and is then sent it. Dask's own `scatter` would lose the table with the
+worker that holds it, and drops copies that it finds idle.
+"""
+
+import secrets
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from confide.experiments.runner.processes import CUT, TABLES_HELD, Job, ProcessPool, WorkerDiedError
+from confide.support.cluster import connected
+from confide.support.errors import ConfideError
+from confide.support.extras import require
+
+_POLL_SECONDS = 0.25
+
+
+class ClusterPool:
+    """The client's side: like `ProcessPool`, it runs one job for each thread that calls it."""
+
+    def __init__(self, scheduler: Any) -> None:
+        self._distributed = require("distributed")
+        self._stack = ExitStack()
+        self._client = self._stack.enter_context(connected(scheduler))
+        self._run_id = secrets.token_hex(8)
+        self._sending: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._closed = False
+
+    def capacity(self) -> int:
+        return max(1, sum(self._client.nthreads().values()))
+
+    def run(self, job: Job, table: Callable[[], bytes]) -> dict[str, Any]:
+        deadline = None if job.seconds_left is None else time.monotonic() + job.seconds_left
+        place: dict[str, Any] = {}
+        while not self._closed:
+            if deadline is not None:
+                job = replace(job, seconds_left=deadline - time.monotonic())
+            future = self._client.submit(_run_job, self._run_id, job, pure=False, **place)
+            answer = self._wait(future, deadline)
+            if not isinstance(answer, str):
+                return answer
+            self._send_table(answer, job.table_key, table)
+            place = {"workers": [answer], "allow_other_workers": True}
+        return CUT
+
+    def _wait(self, future: Any, deadline: float | None) -> dict[str, Any] | str:
+        """Dask itself moves a job off a worker that dies, so there is nothing to do but wait."""
+        while not self._closed and (deadline is None or time.monotonic() < deadline):
+            try:
+                return future.result(timeout=_POLL_SECONDS)
+            except TimeoutError:
+                continue
+            except self._distributed.KilledWorker:
+                raise WorkerDiedError("every Dask worker that took it died") from None
+            except self._distributed.client.FutureCancelledError as error:
+                raise ConfideError(
+                    f"The Dask scheduler dropped the run ({error.reason}). "
+                    "Run the same command again: finished trials are kept."
+                ) from error
+        future.cancel()
+        return CUT
+
+    def _send_table(self, address: str, key: str, table: Callable[[], bytes]) -> None:
+        # If the worker has died meanwhile, the job goes to another, which asks for the table in its turn.
+        with self._sending[address], suppress(OSError):
+            if not self._client.run(_holds_table, self._run_id, key, workers=[address])[address]:
+                self._client.run(_store_table, self._run_id, key, table(), workers=[address])
+
+    def close(self) -> None:
+        self._closed = True
+        with self._stack, suppress(OSError):
+            if self._client.status == "running":
+                self._client.run(_end_run, self._run_id, on_error="ignore")
+
+
+@dataclass
+class _Run:
+    """What a Dask worker holds for one client's run."""
+
+    pool: ProcessPool = field(default_factory=ProcessPool)
+    tables: dict[str, bytes] = field(default_factory=dict)
+
+
+_runs: dict[str, _Run] = {}
+
+
+def _run_job(run_id: str, job: Job) -> dict[str, Any] | str:
+    """The fields of the job's outcome, or this worker's address if it lacks the table."""
+    run = _runs.get(run_id)
+    table = run.tables.get(job.table_key) if run else None
+    if run is None or table is None:
+        return require("distributed").get_worker().address
+    return run.pool.run(job, lambda: table)
+
+
+def _holds_table(run_id: str, key: str) -> bool:
+    return run_id in _runs and key in _runs[run_id].tables
+
+
+def _store_table(run_id: str, key: str, table: bytes) -> None:
+    tables = _runs.setdefault(run_id, _Run()).tables
+    tables[key] = table
+    for stale in list(tables)[:-TABLES_HELD]:
+        del tables[stale]
+
+
+def _end_run(run_id: str) -> None:
+    if run := _runs.pop(run_id, None):
+        run.pool.close()
