@@ -17,7 +17,6 @@ from confide import ConfideError
 from confide.experiments.runner import Runner, Table, Trial
 from confide.experiments.runner.fingerprint import fingerprint
 
-# Workers cannot import a test module, so its functions travel by value, as a notebook's do.
 pytestmark = pytest.mark.usefixtures("functions_travel_by_value")
 
 NUMBERS = Table(np.arange(5.0))
