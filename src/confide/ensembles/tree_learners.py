@@ -1,0 +1,113 @@
+"""Learners that are confide's own trees: binned once, grown together and kept in one forest."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from confide.ensembles.confidence import Measure, confidence_of
+from confide.ensembles.fusion import Rule
+from confide.tables.encoding import ColumnEncoder
+from confide.trees import inputs
+from confide.trees.binning import bin_table
+from confide.trees.classifier import DecisionTree, importances
+from confide.trees.forest import Forest
+from confide.trees.growing import Tree, grow_tree, integer_weights
+from confide.trees.predicting import Voting, find_leaves, fuse_leaves
+
+
+class TreeTrainer:
+    """Grows trees like `base` on samples of one table."""
+
+    def __init__(
+        self,
+        base: DecisionTree,
+        X: Any,
+        classes: np.ndarray,
+        labels: np.ndarray,
+        weights: np.ndarray | None,
+        threads: int,
+    ) -> None:
+        self.base, self.n_classes, self.labels, self.threads = base, len(classes), labels, threads
+        weights = inputs.check_weights(weights, len(labels), base.class_weight, classes, labels)
+        self.weights, self.is_weighted = integer_weights(weights, len(labels)), weights is not None
+        self.encoder = inputs.fit_encoder(X)
+        self.X = inputs.encode(self.encoder, X)
+        self.table = bin_table(self.X, threads)
+        self.varying = self.table.varying_features()
+
+    def prepare(self, index: int, seed: int) -> int:
+        return seed
+
+    def train(self, seed: int, rows: np.ndarray, features: np.ndarray | None) -> Tree:
+        n_features = self.X.shape[1] if features is None else len(features)
+        weight = len(rows)
+        if self.is_weighted:
+            weights = self.weights[rows]
+            rows, weight = rows[weights > 0], int(weights.sum())
+        limits = self.base.limits(n_features, len(rows), weight)
+        usable = self.varying if features is None else np.intersect1d(self.varying, features)
+        return grow_tree(self.table, self.labels, self.weights, self.n_classes, rows, usable, limits, seed)
+
+    def training_proba(self, trees: list[Tree]) -> np.ndarray:
+        """The mean of the trees' probabilities for every training row."""
+        forest = self._join(trees)
+        return fuse_leaves(forest, self.X, Voting(np.ones(len(forest.values)), 0, 0.0, False), self.threads)
+
+    def training_confidence(self, tree: Tree, measure: Measure) -> np.ndarray:
+        forest = self._join([tree])
+        confidence = confidence_of(forest.values, measure)
+        if np.ptp(confidence) == 0:  # as in a fully grown tree: there is no need to look where rows land
+            return np.full(len(self.labels), confidence[0])
+        return confidence[~forest.children][find_leaves(forest, self.X, self.threads)[0]]
+
+    def finish(self, trees: list[Tree], features: list[np.ndarray | None]) -> "TreeLearners":
+        shares = importances(trees, self.X.shape[1])
+        return TreeLearners(clone(self.base), self.encoder, self._join(trees), features, shares)
+
+    def _join(self, trees: list[Tree]) -> Forest:
+        return Forest.of_trees(trees, self.X.shape[1], self.n_classes)
+
+
+@dataclass(eq=False)
+class TreeLearners:
+    """An ensemble's fitted trees."""
+
+    base: DecisionTree
+    encoder: ColumnEncoder
+    forest: Forest
+    features: list[np.ndarray | None]
+    importances: np.ndarray
+
+    def check(self, ensemble: Any, X: Any) -> Any:
+        return inputs.engine_input(ensemble, self.encoder, X)
+
+    def outputs(self, X: Any, measure: Measure, threads: int) -> tuple[np.ndarray, np.ndarray]:
+        leaves = ~self.forest.children[find_leaves(self.forest, X, threads)]
+        return self.forest.values[leaves], confidence_of(self.forest.values, measure)[leaves]
+
+    def fused(self, X: Any, rule: Rule, measure: Measure, threads: int, class_only: bool) -> np.ndarray:
+        cached = self.__dict__.get("_voting")
+        if cached is None or cached[0] != (rule, measure):
+            voting = Voting(confidence_of(self.forest.values, measure), *rule)
+            cached = self.__dict__["_voting"] = (rule, measure), voting
+        return fuse_leaves(self.forest, X, cached[1], threads, class_only)
+
+    def estimators(self) -> list[DecisionTree]:
+        return [self._estimator(index) for index in range(self.forest.n_trees)]
+
+    def _estimator(self, index: int) -> DecisionTree:
+        """One tree as an estimator that, like any other learner, takes its own columns only."""
+        tree, forest, encoder = clone(self.base), self.forest.tree(index), self.encoder
+        if (columns := self.features[index]) is not None:
+            own = np.searchsorted(columns, forest.feature).astype(np.uint32)
+            forest, encoder = replace(forest, n_features=len(columns), feature=own), ColumnEncoder()
+            known = self.encoder.categories
+            encoder.categories = {at: known[column] for at, column in enumerate(columns) if column in known}
+        tree.classes_, tree.encoder_, tree.forest_ = np.arange(forest.n_classes), encoder, forest
+        tree.__dict__.update(n_features_in_=forest.n_features, _columns=None)
+        return tree
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_voting"}
