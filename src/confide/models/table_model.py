@@ -1,0 +1,128 @@
+"""A fitted estimator together with the schema of its training table, so that raw rows go in."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from confide.support.errors import ConfideError
+from confide.tables.conforming import Conformer, InputCheck
+from confide.tables.formats.source import ReadOptions
+from confide.tables.labels import benign_class
+from confide.tables.reading import Data, open_sources
+from confide.tables.schema import Schema
+
+
+class TableModel:
+    """Answers for raw rows: a DataFrame, a file or several. Columns match by name and take the schema's types.
+
+    `estimator` is any fitted classifier, detector or Pipeline that takes frames like `Dataset.X`.
+    """
+
+    def __init__(self, schema: Schema, estimator: Any) -> None:
+        self.schema = schema
+        self.estimator = estimator
+
+    def __repr__(self) -> str:
+        return f"<TableModel: {self.describe()}>"
+
+    def describe(self) -> str:
+        """One line on what the model is."""
+        final = self.estimator.steps[-1][1] if hasattr(self.estimator, "steps") else self.estimator
+        task = f"{len(self.classes_):,} classes of {self.schema.label!r}" if self.schema.label else "no label"
+        budget = f", {100 * self.estimator.false_alarm_rate:g}% false alarms" if self.has_budget else ""
+        return f"{type(final).__name__}, {len(self.schema.features):,} features, {task}{budget}"
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The training classes; for a detector, 0 (normal) and 1 (outlier)."""
+        return np.array([0, 1]) if self.schema.label is None else np.asarray(self.estimator.classes_)
+
+    @property
+    def has_budget(self) -> bool:
+        """Whether the model keeps a false-alarm budget, and so scores and explains its alarms."""
+        return hasattr(self.estimator, "verdicts")
+
+    @property
+    def normal_class(self) -> Any:
+        """The answer that is not an alarm, or None if no class is known or named as benign."""
+        if self.schema.label is None:
+            return 0
+        return getattr(self.estimator, "normal_label", benign_class(self.classes_.tolist()))
+
+    def predict(self, data: Data, **reading: Any) -> np.ndarray:
+        return np.concatenate(self._each_batch(self.estimator.predict, data, reading))
+
+    def predict_proba(self, data: Data, **reading: Any) -> np.ndarray:
+        return np.concatenate(self._each_batch(self.estimator.predict_proba, data, reading))
+
+    def score_rows(self, data: Data, *, explain: bool = False, **reading: Any) -> pd.DataFrame:
+        """A row for each input row: `prediction`, `confidence` and, with a budget, `alarm_score` and `alarm`.
+
+        `explain` adds `explanation`, which names the columns behind each alarm.
+        """
+        parts = self._each_batch(partial(self.answer, explain=explain), data, reading)
+        frame = pd.concat(map(pd.DataFrame, parts), ignore_index=True)
+        return frame.set_axis(data.index) if isinstance(data, pd.DataFrame) else frame
+
+    def features(self, data: Data, **reading: Any) -> pd.DataFrame:
+        """The frame that the estimator is given for these rows."""
+        return pd.concat(self._each_batch(lambda X: X, data, reading), ignore_index=True)
+
+    def recalibrate(self, normal_data: Data, **reading: Any) -> "TableModel":
+        """Reset the alarm threshold from a site's own normal rows."""
+        self.require_budget("Recalibrating")
+        self.estimator.recalibrate(self.features(normal_data, **reading))
+        return self
+
+    def with_false_alarm_rate(self, rate: float) -> "TableModel":
+        """A model that shares this one's learners but keeps another budget."""
+        self.require_budget("A false-alarm rate")
+        estimator = copy(self.estimator).set_params(false_alarm_rate=rate)
+        _ = estimator.threshold_  # refuses now, rather than in mid-stream, a rate that is too small
+        return TableModel(self.schema, estimator)
+
+    def require_budget(self, what: str) -> None:
+        if not self.has_budget:
+            raise ConfideError(
+                f"{what} needs a model with a false-alarm budget. Fit one with --normal CLASS."
+            )
+
+    def answer(self, X: pd.DataFrame, *, explain: bool = False) -> dict[str, np.ndarray]:
+        """The columns of `score_rows`, for a frame that already conforms to the schema."""
+        if explain:
+            self.require_budget("Explaining alarms")
+        if len(X) == 0:
+            answers = {"prediction": self.classes_[:0], "confidence": np.empty(0)}
+            answers |= {"alarm_score": np.empty(0), "alarm": np.empty(0, bool)} if self.has_budget else {}
+        elif self.has_budget:
+            answers = {name: column.to_numpy() for name, column in self.estimator.verdicts(X).items()}
+        else:
+            proba = self.estimator.predict_proba(X)
+            best = proba.argmax(axis=1)
+            answers = {"prediction": self.classes_[best], "confidence": proba[np.arange(len(best)), best]}
+        if explain:
+            alarms = np.flatnonzero(answers["alarm"])
+            answers["explanation"] = np.full(len(X), None, object)
+            if len(alarms):
+                answers["explanation"][alarms] = [str(why) for why in self.estimator.explain(X.iloc[alarms])]
+        return answers
+
+    def _each_batch(
+        self, work: Callable[[pd.DataFrame], Any], data: Data, reading: dict[str, Any]
+    ) -> list[Any]:
+        conform = Conformer(self.schema)
+        results = []
+        for source in open_sources(data, ReadOptions(**reading), self.schema.expected()):
+            check = InputCheck(self.schema, source, lenient=False)
+            for job in source.jobs:
+                X, findings = conform(job())
+                check.add(findings)
+                results += [work(X)] if len(X) else []
+            check.finish()
+        if not results:
+            raise ConfideError("There are no rows to predict.")
+        return results

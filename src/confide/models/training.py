@@ -1,0 +1,112 @@
+"""From raw files to a fitted TableModel: what `confide fit` does."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from confide.models.table_model import TableModel
+from confide.support.errors import ConfideError, name_some
+from confide.tables.dataset import Columns, load_dataset
+from confide.tables.labels import find_class
+from confide.tables.reading import Data
+
+METHODS = ("boosting", "bagging", "single")
+DEFAULT_FALSE_ALARM_RATE = 0.01
+
+
+def fit_table(
+    data: Data,
+    label: str | int | None = None,
+    *,
+    normal: Any = None,
+    false_alarm_rate: float | None = None,
+    method: str | None = None,
+    base: str | None = None,
+    params: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    keep: Columns = (),
+    drop: Columns = (),
+    **reading: Any,
+) -> TableModel:
+    """Fit a model on files or a DataFrame, with the leaking columns left out.
+
+    With a `label` it is a classifier; with `normal` too, an `OpenSetClassifier` that keeps
+    `false_alarm_rate`; with no label, a detector that keeps it. `method` is one of "boosting", "bagging"
+    and "single", `base` names the learner, and `params` go to the ensemble. `reading` takes the options
+    of `read_table`.
+    """
+    if normal is not None and label is None:
+        raise ConfideError("--normal names a class of the label column. Give that column with --label.")
+    if false_alarm_rate is not None and label is not None and normal is None:
+        raise ConfideError("A false-alarm rate needs to know the normal class. Name it with --normal.")
+    rate = DEFAULT_FALSE_ALARM_RATE if false_alarm_rate is None else false_alarm_rate
+    if not 0 < rate < 1:
+        raise ConfideError(f"The false-alarm rate must lie between 0 and 1, as 0.01 does for 1%, not {rate}.")
+    chosen = method or base or params or (label is not None and normal is None)
+    learner = (
+        _learner(method or "boosting", base, params or {}, label is not None, seed, n_jobs)
+        if chosen
+        else None
+    )
+    dataset = load_dataset(
+        data, label, keep=keep, drop=drop, least_classes=2 if normal is None else 1, **reading
+    )
+    shared = {"false_alarm_rate": rate, "random_state": seed, "n_jobs": n_jobs}
+    if dataset.y is None:
+        from confide.ensembles.open_set import AnomalyDetector
+
+        estimator = AnomalyDetector(detector=learner, **shared)
+    elif normal is not None:
+        from confide.ensembles.open_set import OpenSetClassifier
+
+        classes = list(dict.fromkeys(dataset.y.tolist()))
+        estimator = OpenSetClassifier(normal_label=find_class(normal, classes), clf=learner, **shared)
+    else:
+        estimator = learner
+    try:
+        estimator.fit(dataset.X, dataset.y)
+    except ConfideError:
+        raise
+    except (ValueError, TypeError) as error:
+        if not (base or params):
+            raise
+        cause = " ".join(str(error).split()).rstrip(".")
+        raise ConfideError(f"Fitting failed: {cause}. Change --base or --param.") from error
+    return TableModel(dataset.schema, estimator)
+
+
+def _learner(
+    method: str, base: str | None, params: Mapping[str, Any], labelled: bool, seed: int, n_jobs: int | None
+) -> Any:
+    from confide.ensembles.bagging import ConfidenceBagging
+    from confide.ensembles.boosting import ConfidenceBoosting
+    from confide.ensembles.catalog import make_base
+
+    if method not in METHODS:
+        raise ConfideError(f"The method must be one of {name_some(METHODS)}, not {method!r}.")
+    if base is None and not labelled:
+        raise ConfideError("With no label, --method and --param need a detector as --base, such as hbos.")
+    is_tree = base is None or base.casefold() == "tree"
+    clf = make_base(base or "tree")
+    if hasattr(clf, "contamination") == labelled:
+        need = "a classifier, such as tree or lda" if labelled else "a detector, such as hbos, or a --label"
+        raise ConfideError(f"The base {base!r} does not suit this data, which needs {need}.")
+    if method == "single":
+        learner = clf
+    else:
+        ensemble = ConfidenceBoosting if method == "boosting" else ConfidenceBagging
+        learner = ensemble(clf=None if is_tree else clf, n_jobs=n_jobs)
+    known = learner.get_params()
+    if unknown := [name for name in params if name not in known]:
+        offered = [name for name in known if name != "clf"]
+        raise ConfideError(
+            f"There is no parameter {name_some(unknown)}. Choose from {name_some(offered, 30)}."
+        )
+    learner.set_params(**({"random_state": seed} if "random_state" in known else {}) | dict(params))
+    if is_tree or not labelled:
+        return learner
+    from sklearn.pipeline import Pipeline
+
+    from confide.tables.preprocessing import Preprocessor
+
+    return Pipeline([("prepare", Preprocessor()), ("model", learner)])

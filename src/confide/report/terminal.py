@@ -1,0 +1,144 @@
+"""Results as plain text for a terminal or a log."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+_MOST_ROWS = 250
+_MOST_CLASSES_IN_A_MATRIX = 30
+
+
+def printable(value: object) -> str:
+    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
+    text = str(value)
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def table(header: Sequence[object], rows: Iterable[Sequence[object]]) -> str:
+    """Aligned columns. Numbers are set to the right, floats with three decimals."""
+    body = [list(row) for row in rows]
+    shown = body[:_MOST_ROWS]
+    to_right = [any(isinstance(row[column], int | float) for row in shown) for column in range(len(header))]
+    lines = [[_cell(value) for value in row] for row in [header, *shown]]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    text = [
+        "  ".join(
+            cell.rjust(width) if right else cell.ljust(width)
+            for cell, width, right in zip(line, widths, to_right, strict=True)
+        ).rstrip()
+        for line in lines
+    ]
+    more = [f"... and {len(body) - len(shown):,} more (--json lists all)"] * (len(body) > len(shown))
+    return "\n".join(text + more)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.3f}"
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"{value:,}"
+    return "" if value is None else printable(value)
+
+
+def _facts(facts: Mapping[str, object]) -> str:
+    width = max(map(len, facts))
+    return "\n".join(f"{name:<{width}}  {_cell(value)}" for name, value in facts.items() if value is not None)
+
+
+def render_evaluation(result: Mapping[str, Any]) -> str:
+    """What `confide.evaluate` returns, as text."""
+    low, high = result["mcc_interval"]
+    majority = result["majority"]
+    facts = {
+        "Rows": result["rows"],
+        "MCC": f"{result['mcc']:.4f}  (95% interval {low:.4f} to {high:.4f})",
+        "Accuracy": f"{result['accuracy']:.4f}",
+        "Majority baseline": f"{majority['accuracy']:.4f}  (always {str(majority['class'])!r}; MCC 0)",
+        "Not in training": ", ".join(map(str, result["unseen_classes"][:20])) or None,
+    }
+    classes = result["classes"]
+    names = [str(item["class"]) for item in classes]
+    scores = (
+        [name, c["precision"], c["recall"], c["f1"], c["rows"]]
+        for name, c in zip(names, classes, strict=True)
+    )
+    parts = [_facts(facts)]
+    parts += [_render_alarms(result["alarms"])] if "alarms" in result else []
+    parts += [table(["class", "precision", "recall", "F1", "rows"], scores)]
+    if len(names) > _MOST_CLASSES_IN_A_MATRIX:
+        return "\n\n".join(
+            [*parts, f"The confusion matrix of {len(names):,} classes is in the output of --json."]
+        )
+    # Long names would make the matrix wider than a screen, so its columns are numbered instead.
+    numbered = sum(map(len, names)) > 60
+    heads = [f"({at})" for at in range(1, len(names) + 1)] if numbered else names
+    sides = [f"{head} {name}" for head, name in zip(heads, names, strict=True)] if numbered else names
+    matrix = ([side, *counts] for side, counts in zip(sides, result["confusion"], strict=True))
+    return "\n\n".join([*parts, "Confusion matrix\n" + table(["true \\ predicted", *heads], matrix)])
+
+
+def _render_alarms(alarms: Mapping[str, Any]) -> str:
+    def share(value: float | None, rows: int, note: str = "") -> str:
+        return "no such rows" if value is None else f"{value:.2%} of {rows:,} rows{note}"
+
+    budget = "" if alarms["budget"] is None else f"  (budget {100 * alarms['budget']:g}%)"
+    return _facts(
+        {
+            "False alarms": share(alarms["false_alarm_rate"], alarms["normal_rows"], budget),
+            "Recall of known classes": share(alarms["known_recall"], alarms["known_rows"]),
+            "Recall of unseen classes": share(alarms["unseen_recall"], alarms["unseen_rows"]),
+        }
+    )
+
+
+def render_inspection(facts: Mapping[str, Any]) -> str:
+    """What `confide.inspect` returns, as text."""
+    return _render_data(facts) if facts["kind"] == "data" else _render_model(facts)
+
+
+def _render_data(profile: Mapping[str, Any]) -> str:
+    def of_rows(count: int | None) -> str | None:
+        return None if count is None else f"{count:,} ({count / profile['rows']:.1%})"
+
+    columns = profile["columns"]
+    facts = {
+        "Rows": profile["rows"],
+        "Columns": len(columns),
+        "Label": profile["label"] or "none (--label names one)",
+        "Missing cells": profile["missing_cells"],
+        "Repeated rows": of_rows(profile["repeated_rows"]),
+        "Rows with conflicting labels": of_rows(profile.get("conflicting_rows")),
+    }
+    if len(columns) > _MOST_ROWS:
+        columns = sorted(columns, key=lambda column: column["role"] == "feature")
+    rows = (
+        [c["position"], c["name"], c["type"], c["missing"], c["distinct"], c["role"] + _because(c["reason"])]
+        for c in columns
+    )
+    parts = [_facts(facts), table(["#", "column", "type", "missing", "distinct", "role"], rows)]
+    if profile.get("classes"):
+        parts.append(table(["class", "rows"], profile["classes"].items()))
+    return "\n\n".join(parts)
+
+
+def _because(reason: str | None) -> str:
+    return f": {reason}" if reason else ""
+
+
+def _render_model(facts: Mapping[str, Any]) -> str:
+    return _facts({name: str(value) for name, value in facts.items()})
+
+
+def render_predictions(summary: Any) -> str:
+    """The closing lines of `confide predict`, from a `PredictionSummary`."""
+    counts = ", ".join(f"{name} {count:,}" for name, count in summary.predictions.most_common(12))
+    counts += ", ..." if len(summary.predictions) > 12 else ""
+    alarms = "" if summary.alarms is None else f", {summary.alarms:,} alarms"
+    alarms += f" ({summary.alarms / summary.rows:.2%})" if summary.alarms else ""
+    lines = [f"{summary.rows:,} rows{alarms}" + (f": {counts}." if counts else ".")]
+    if summary.bad_lines:
+        lines.append(f"{summary.bad_lines:,} malformed line(s), reported above.")
+    if summary.drifted:
+        worst = ", ".join(f"{name} ({share:.0%})" for name, share in list(summary.drifted.items())[:10])
+        more = f" and {len(summary.drifted) - 10:,} more" if len(summary.drifted) > 10 else ""
+        lines.append(f"Drifted from training (share of rows out of range): {worst}{more}.")
+    return "\n".join(map(printable, lines))

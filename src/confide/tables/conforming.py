@@ -1,0 +1,167 @@
+"""Read new rows as training read its own: columns by name, and types from the schema."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+
+from confide.support.errors import ConfideError, name_some
+from confide.support.progress import logger
+from confide.tables.cells import AmbiguousNumberError, parse_number, text_key
+from confide.tables.columns import Column, Numbers, Spelling, read_numbers, read_text, read_times, recode
+from confide.tables.formats.source import Batch, Fault, Source
+from confide.tables.names import match_names
+from confide.tables.reading import tell_of_skipped
+from confide.tables.schema import Schema
+
+
+class Stray(NamedTuple):
+    """A word in a column of numbers. It is read as a missing value."""
+
+    line: int
+    column: str
+    word: str
+
+
+@dataclass
+class Findings:
+    """What was amiss in one batch."""
+
+    rows: int
+    faults: list[Fault]
+    strays: list[Stray]
+    skipped: dict[str, int]
+    absent: list[str]  # features of which a batch of JSON has no key
+
+
+class Conformer:
+    """Turns batches of cells into the feature frame of one schema. Safe to share between threads."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        self._times = set(schema.times)
+        self._vocabularies = {name: _Vocabulary(values) for name, values in schema.categories.items()}
+
+    def __call__(self, batch: Batch) -> tuple[pd.DataFrame, Findings]:
+        schema, cells = self.schema, batch.cells
+        matches = match_names(schema.columns, batch.names)
+        absent = [name for name in schema.features if name not in matches]
+        if absent and not batch.sparse:
+            raise missing_columns(absent)
+        spelling = batch.spelling.also_missing(schema.missing)
+        present = dict(zip(cells.column_names, cells.columns, strict=True))
+        features, strays = [], []
+        for name in schema.features:
+            column = present[matches[name]] if name in matches else pa.nulls(cells.num_rows)
+            if name in self._vocabularies:
+                features.append(self._vocabularies[name].read(column, spelling))
+                continue
+            numbers = self._read_numbers(name, column, spelling)
+            features.append(_as_floats(numbers.values))
+            if numbers.words:
+                words = zip(numbers.word_rows, column.take(numbers.word_rows).to_pylist(), strict=True)
+                strays += [Stray(batch.lines[row], name, str(word).strip()[:80]) for row, word in words]
+        X = pa.table(features, names=schema.features).to_pandas(use_threads=False)
+        return X, Findings(len(X), batch.faults, sorted(strays), batch.skipped, absent)
+
+    def _read_numbers(self, name: str, column: Column, spelling: Spelling) -> Numbers:
+        try:
+            return (read_times if name in self._times else read_numbers)(column, spelling)
+        except AmbiguousNumberError as error:
+            raise ConfideError(f"In column {name!r}, {error}") from None
+
+
+def missing_columns(names: list[str]) -> ConfideError:
+    return ConfideError(
+        f"The data lacks {len(names):,} column(s) that the model was trained on: {name_some(names)}. "
+        "Add them, or fit again with --drop."
+    )
+
+
+class InputCheck:
+    """Judges one source's findings, in order. In a stream, a lenient check reports a bad line and goes on."""
+
+    def __init__(self, schema: Schema, source: Source, *, lenient: bool = True) -> None:
+        self.bad_lines = 0
+        self._schema, self._source, self._lenient = schema, source, lenient
+        self._skipped: Counter[str] = Counter()
+        self._stray_counts: Counter[str] = Counter()
+        self._first_strays: dict[str, Stray] = {}
+        self._never_seen: set[str] | None = None
+
+    def add(self, findings: Findings) -> None:
+        self._skipped.update(findings.skipped)
+        if findings.rows:
+            self._check_absent(findings.absent)
+        if self._lenient and self._source.live:
+            words = [Fault(s.line, f"{s.word!r} in {s.column!r} is not a number.") for s in findings.strays]
+            for fault in sorted(findings.faults + words):
+                logger.error(self._source.describe(fault))
+            self.bad_lines += len({fault.line for fault in findings.faults + words})
+            return
+        self._source.refuse(findings.faults)
+        counts = Counter(stray.column for stray in findings.strays)
+        for stray in findings.strays:
+            self._first_strays.setdefault(stray.column, stray)
+            # Mostly words: another column under the same name, not a few bad cells.
+            if counts[stray.column] > max(1, findings.rows // 2):
+                raise ConfideError(
+                    f"Column {stray.column!r} held numbers in training, but in {self._source.name} it holds "
+                    f"text such as {stray.word!r}. Give plain numbers, or use --missing if that means none."
+                )
+        self._stray_counts += counts
+
+    def _check_absent(self, absent: list[str]) -> None:
+        if self._never_seen is not None:
+            self._never_seen.intersection_update(absent)
+            return
+        # JSON leaves out a key that has no value, which can excuse only a column that had gaps in training.
+        self._never_seen = set(absent)
+        gappy = set(self._schema.gappy)
+        if required := [name for name in absent if name not in gappy]:
+            raise missing_columns(required)
+
+    def finish(self) -> None:
+        source = self._source
+        tell_of_skipped(source, self._skipped)
+        for column, stray in self._first_strays.items():
+            logger.warning(
+                f"{self._stray_counts[column]:,} cell(s) of {column!r} are not numbers and were read as missing; "
+                f"the first is {stray.word!r}, in {source.name}, {source.unit} {stray.line}."
+            )
+        if self._never_seen:
+            logger.warning(
+                f"No row of {source.name} has {name_some(sorted(self._never_seen))}: read as missing."
+            )
+
+
+def _as_floats(column: Column) -> Column:
+    return column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
+
+
+class _Vocabulary:
+    """A text feature's training values, found again when they are re-cased or saved as numbers."""
+
+    def __init__(self, values: list[str]) -> None:
+        self._known = set(values)
+        self._values = values
+        self._by_key: dict[object, str] | None = None
+
+    def read(self, column: Column, spelling: Spelling) -> pa.DictionaryArray:
+        text = read_text(column, spelling)
+        values = text.dictionary.to_pylist()
+        if self._known.issuperset(values):
+            return text
+        if self._by_key is None:
+            by_key = {_key(value): value for value in self._values}
+            # Where training told "S" from "s", case is part of the value.
+            self._by_key = by_key if len(by_key) == len(self._known) else {}
+        by_key = self._by_key
+        return recode(text.indices, [v if v in self._known else by_key.get(_key(v), v) for v in values])
+
+
+def _key(text: str) -> object:
+    number = parse_number(text) if text[:1].isdigit() else None
+    return text_key(text) if number is None else number
