@@ -6,20 +6,35 @@ from typing import Any
 from confide.models.file import describe, is_model_file, load
 from confide.models.table_model import TableModel
 from confide.support.errors import ConfideError
+from confide.tables.names import unique_names
 from confide.tables.reading import Data, is_frame, list_paths
+from confide.tables.schema import Schema
 
 
 def load_table_model(path: str | os.PathLike[str]) -> TableModel:
-    """Load a model file as a model for raw rows. A bare estimator is given the schema of its feature names."""
+    """Load a model file as a model for raw rows, even if it was saved as a bare estimator."""
     if not os.path.exists(path):
         raise ConfideError(f"There is no model file {path}. Make one with `confide fit`.")
     model = load(path)
-    if not isinstance(model, TableModel):
+    return model if isinstance(model, TableModel) else TableModel(_schema_of(model, path), model)
+
+
+def _schema_of(estimator: Any, path: str | os.PathLike[str]) -> Schema:
+    """What an estimator that was fitted on a DataFrame knows of its columns."""
+    if not hasattr(estimator, "feature_names_in_"):
         raise ConfideError(
-            f"{path} holds a bare {type(model).__name__}, which does not know how to read a table. "
-            "Save what `confide.fit_table` returns, or use `confide fit`."
+            f"{path} holds a {type(estimator).__name__} that does not know its columns' names. "
+            "Fit it on a DataFrame, or with `confide fit`."
         )
-    return model
+    names = list(map(str, estimator.feature_names_in_))
+    encoder = getattr(
+        getattr(estimator, "learners_", estimator), "encoder", getattr(estimator, "encoder_", None)
+    )
+    categories = {names[position]: values for position, values in getattr(encoder, "categories", {}).items()}
+    detects = hasattr(estimator, "contamination_") or not hasattr(estimator, "classes_")
+    label = None if detects else unique_names([*names, "label"])[-1]
+    answers = [label] if label else []
+    return Schema(names + answers, label, names, categories, gappy=names, answers=answers)
 
 
 def inspect(target: Data, label: str | int | None = None, **options: Any) -> dict[str, Any]:
@@ -34,5 +49,24 @@ def inspect(target: Data, label: str | int | None = None, **options: Any) -> dic
 
 
 def _inspect_model(path: str | os.PathLike[str]) -> dict[str, Any]:
-    facts = {"kind": "model"} | describe(path).to_dict()
-    return facts
+    summary = describe(path)
+    facts = {"kind": "model"} | summary.to_dict()
+    if summary.untrusted or not summary.model_type.endswith(".TableModel"):
+        return facts
+    model = load_table_model(path)
+    schema, estimator = model.schema, model.estimator
+    settings = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+    return facts | {
+        "description": model.describe(),
+        "parameters": {name: _plain(value) for name, value in settings.items()},
+        "label": schema.label,
+        "classes": model.classes_.tolist(),
+        "normal_class": _plain(model.normal_class),
+        "false_alarm_rate": estimator.false_alarm_rate if model.has_budget else None,
+        "features": [{"name": name, "type": schema.type_of(name)} for name in schema.features],
+        "left_out": schema.left_out,
+    }
+
+
+def _plain(value: Any) -> Any:
+    return value if isinstance(value, str | int | float | None) else " ".join(str(value).split())

@@ -17,7 +17,7 @@ from confide.tables.schema import Schema
 
 
 class TableModel:
-    """Answers for raw rows: a DataFrame, a file or several. Columns match by name and take the schema's types.
+    """Answers for raw rows: a DataFrame or files. Columns match by name and take the schema's types.
 
     `estimator` is any fitted classifier, detector or Pipeline that takes frames like `Dataset.X`.
     """
@@ -31,10 +31,13 @@ class TableModel:
 
     def describe(self) -> str:
         """One line on what the model is."""
-        final = self.estimator.steps[-1][1] if hasattr(self.estimator, "steps") else self.estimator
         task = f"{len(self.classes_):,} classes of {self.schema.label!r}" if self.schema.label else "no label"
         budget = f", {100 * self.estimator.false_alarm_rate:g}% false alarms" if self.has_budget else ""
-        return f"{type(final).__name__}, {len(self.schema.features):,} features, {task}{budget}"
+        return f"{type(self._final).__name__}, {len(self.schema.features):,} features, {task}{budget}"
+
+    @property
+    def _final(self) -> Any:
+        return self.estimator.steps[-1][1] if hasattr(self.estimator, "steps") else self.estimator
 
     @property
     def classes_(self) -> np.ndarray:
@@ -101,9 +104,11 @@ class TableModel:
         elif self.has_budget:
             answers = {name: column.to_numpy() for name, column in self.estimator.verdicts(X).items()}
         else:
+            from confide.ensembles.confidence import confidence_of  # loads Numba, which `inspect` can spare
+
             proba = self.estimator.predict_proba(X)
-            best = proba.argmax(axis=1)
-            answers = {"prediction": self.classes_[best], "confidence": proba[np.arange(len(best)), best]}
+            confidence = confidence_of(proba, getattr(self._final, "confidence", "max"))
+            answers = {"prediction": self.classes_[proba.argmax(axis=1)], "confidence": confidence}
         if explain:
             alarms = np.flatnonzero(answers["alarm"])
             answers["explanation"] = np.full(len(X), None, object)

@@ -11,6 +11,7 @@ from confide.tables.reading import Data
 
 METHODS = ("boosting", "bagging", "single")
 DEFAULT_FALSE_ALARM_RATE = 0.01
+_BASES_THAT_NEED_SCALING = ("lda", "lr")
 
 
 def fit_table(
@@ -80,7 +81,7 @@ def _learner(
 ) -> Any:
     from confide.ensembles.bagging import ConfidenceBagging
     from confide.ensembles.boosting import ConfidenceBoosting
-    from confide.ensembles.catalog import make_base
+    from confide.ensembles.catalog import BASES, make_base
 
     if method not in METHODS:
         raise ConfideError(f"The method must be one of {name_some(METHODS)}, not {method!r}.")
@@ -88,7 +89,7 @@ def _learner(
         raise ConfideError("With no label, --method and --param need a detector as --base, such as hbos.")
     is_tree = base is None or base.casefold() == "tree"
     clf = make_base(base or "tree")
-    if hasattr(clf, "contamination") == labelled:
+    if BASES[(base or "tree").lower()].is_detector == labelled:
         need = "a classifier, such as tree or lda" if labelled else "a detector, such as hbos, or a --label"
         raise ConfideError(f"The base {base!r} does not suit this data, which needs {need}.")
     if method == "single":
@@ -109,4 +110,6 @@ def _learner(
 
     from confide.tables.preprocessing import Preprocessor
 
-    return Pipeline([("prepare", Preprocessor()), ("model", learner)])
+    return Pipeline(
+        [("prepare", Preprocessor(scale=str(base).lower() in _BASES_THAT_NEED_SCALING)), ("model", learner)]
+    )

@@ -124,8 +124,22 @@ def _because(reason: str | None) -> str:
     return f": {reason}" if reason else ""
 
 
-def _render_model(facts: Mapping[str, Any]) -> str:
-    return _facts({name: str(value) for name, value in facts.items()})
+def _render_model(model: Mapping[str, Any]) -> str:
+    holders = ", ".join(name.rpartition(".")[2] for name in model["training_rows_in"])
+    settings = [f"{name}={value}" for name, value in model.get("parameters", {}).items() if value is not None]
+    versions = ", ".join(f"{library} {version}" for library, version in model["saved_with"].items())
+    facts = {
+        "Model": model.get("description", model["model_type"]),
+        "Parameters": ", ".join(settings) or None,
+        "Classes": ", ".join(map(str, model.get("classes", [])[:_MOST_ROWS])) or None,
+        "Normal class": None if model.get("normal_class") is None else str(model["normal_class"]),
+        "Holds training rows": f"yes, in {holders}" if holders else "no",
+        "Needs trust in": ", ".join(model["untrusted"]) or None,
+        "File": f"{model['file_bytes']:,} bytes, format {model['format_version']}, saved with {versions}",
+    }
+    columns = [[name, "left out" + _because(reason)] for name, reason in model.get("left_out", {}).items()]
+    columns += [[feature["name"], f"feature: {feature['type']}"] for feature in model.get("features", [])]
+    return "\n\n".join([_facts(facts), table(["column", "role"], columns)] if columns else [_facts(facts)])
 
 
 def render_predictions(summary: Any) -> str:

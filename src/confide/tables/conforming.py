@@ -128,8 +128,8 @@ class InputCheck:
         tell_of_skipped(source, self._skipped)
         for column, stray in self._first_strays.items():
             logger.warning(
-                f"{self._stray_counts[column]:,} cell(s) of {column!r} are not numbers and were read as missing; "
-                f"the first is {stray.word!r}, in {source.name}, {source.unit} {stray.line}."
+                f"{self._stray_counts[column]:,} cell(s) of {column!r} are not numbers and were read as "
+                f"missing; the first is {stray.word!r}, in {source.name}, {source.unit} {stray.line}."
             )
         if self._never_seen:
             logger.warning(

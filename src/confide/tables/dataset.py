@@ -110,8 +110,8 @@ def _check_classes(label: str, column: Column, least: int) -> None:
         )
     if len(classes) > MAX_CLASSES or (len(classes) > 50 and 2 * len(classes) > len(column)):
         raise ConfideError(
-            f"The label column {label!r} has {len(classes):,} different values in {len(column):,} rows, so it "
-            f"does not hold classes (the limit is {MAX_CLASSES:,}). Choose another column."
+            f"The label column {label!r} has {len(classes):,} different values in {len(column):,} rows, "
+            f"so it does not hold classes (the limit is {MAX_CLASSES:,}). Choose another column."
         )
 
 
@@ -131,7 +131,7 @@ def assign_roles(
     if answer and not label and not leaks.label_by_name(answer, columns[answer]):
         answer = None
     classes = _classes(answer, columns[answer]) if answer else None
-    schema = Schema(names, label, [], {}, [], [], {}, [], spelling.decimal, list(spelling.missing))
+    schema = Schema(names, label, [], decimal=spelling.decimal, missing=list(spelling.missing))
     for name, column in columns.items():
         if name == label:
             schema.answers.append(name)

@@ -98,7 +98,7 @@ def _text_leak(name: str, column: pa.DictionaryArray) -> str | None:
     if named_as_address or sum(bool(_ADDRESS.search(text)) for text in sample) >= 0.8 * len(sample):
         return "a host address"
     if rows >= _ENOUGH_ROWS and distinct >= 0.9 * rows:
-        return "an identifier: nearly every row has its own value"
+        return "an identifier, with a new value in nearly every row"
     if _named_as_identifier(name) and (distinct >= 100 or 2 * distinct > rows):
         return "an identifier"
     return None
@@ -157,7 +157,7 @@ class Classes:
 
 def second_label(name: str, column: Column, classes: Classes) -> str | None:
     """Why this column is the label again, finer or coarser, or None."""
-    reason = f"a second label: it restates {classes.name!r}"
+    reason = f"a second label, which restates {classes.name!r}"
     hinted = hints_at_label(name)
     least = min(len(classes.benign_rows), len(classes.other_rows))
     if not hinted and (len(column) < _ENOUGH_ROWS or least < 5 or not _might_mark_benign(column, classes)):

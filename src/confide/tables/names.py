@@ -80,7 +80,7 @@ def find_column(column: str | int, names: Sequence[str]) -> str:
     if close := get_close_matches(text, names, n=3):
         raise ConfideError(f"There is no column {text!r}. Did you mean {name_some(close)}?")
     raise ConfideError(
-        f"There is no column {text!r}. Give a position from 1 to {len(names):,}, or one of {name_some(names)}."
+        f"There is no column {text!r}. Give a position up to {len(names):,}, or one of {name_some(names)}."
     )
 
 

@@ -1,6 +1,6 @@
 """What training learned about a table's columns: all that is needed to read new rows the same way."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from confide.tables.columns import Spelling
 from confide.tables.formats.source import Expected
@@ -13,13 +13,21 @@ class Schema:
     columns: list[str]  # every column of the training table, in its order
     label: str | None
     features: list[str]
-    categories: dict[str, list[str]]  # the values of each text feature; every other feature holds numbers
-    times: list[str]  # features that are dates, read as seconds since 1970
-    gappy: list[str]  # features that had missing cells
-    left_out: dict[str, str]  # the reason for each column that is neither a feature nor the label
-    answers: list[str]  # the label and its restatements, which live rows do not have
-    decimal: str | None
-    missing: list[str]
+    # The values of each text feature. Every other feature holds numbers.
+    categories: dict[str, list[str]] = field(default_factory=dict)
+    # Features that are dates, read as seconds since 1970.
+    times: list[str] = field(default_factory=list)
+    # Features that had missing cells.
+    gappy: list[str] = field(default_factory=list)
+    # The reason for each column that is neither a feature nor the label.
+    left_out: dict[str, str] = field(default_factory=dict)
+    # The label and its restatements, which live rows do not have.
+    answers: list[str] = field(default_factory=list)
+    decimal: str | None = None
+    missing: list[str] = field(default_factory=list)
+
+    def type_of(self, feature: str) -> str:
+        return "text" if feature in self.categories else "time" if feature in self.times else "number"
 
     def role(self, name: str) -> str:
         if name == self.label:

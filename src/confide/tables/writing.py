@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from confide.support.errors import ConfideError
 from confide.support.files import atomic_write
-from confide.tables.columns import Column, distinct_texts, is_numeric
+from confide.tables.columns import Column, distinct_texts, is_numeric, whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,8 +85,8 @@ def encode_rows(table: pa.Table, format: str) -> pa.Table | bytes:
         else:
             parts += [_separator(format) if position else "", _cells(column, _csv_text).fill_null("")]
     lines = pc.binary_join_element_wise(*parts, "}\n" if format == "jsonl" else "\n", "")
-    chunks = lines.chunks if isinstance(lines, pa.ChunkedArray) else [lines]
-    return b"".join(chunk.buffers()[2][: chunk.total_values_length] for chunk in chunks if len(chunk))
+    lines = whole(lines)
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer().to_pybytes()
 
 
 def _separator(format: str) -> str:

@@ -34,7 +34,7 @@ def delimited_jobs(
         head = Block(head.data + more.data, head.first_line, head.line_count + more.line_count)
     separator = found or _detect_separator(lines)
     rows = _split(lines, separator)
-    names, start = find_header(rows, options.header, expected)
+    names, start, *_ = find_header(rows, options.header, expected)
     decimal = decimal_mark(cell for row in rows[start:] for cell in row[:200])
     if decimal is None and expected and expected.spelling.decimal == "," and separator != ",":
         decimal = ","

@@ -53,7 +53,7 @@ def expected_header(rows: list[Row], has_header: bool | None, expected: Expected
                     columns = [column for column, name in enumerate(names) if name in numeric]
                     return _below(rows, position, columns)
     numbers = set(expected.numbers)
-    for position, row in enumerate([] if has_header else rows[:_TITLE_ROWS]):
+    for row in [] if has_header else rows[:_TITLE_ROWS]:
         for order in expected.orders:
             if len(row) >= len(order) and not "".join(row[len(order) :]).strip():
                 cells = [cell for cell, name in zip(row, order, strict=False) if name in numbers]

@@ -42,7 +42,7 @@ def open_source(path: FilePath, options: ReadOptions, expected: Expected | None 
 
     def jobs() -> Iterator[Job]:
         with ExitStack() as stack:
-            file = stack.enter_context(_stdin() if from_stdin else open(path, "rb"))
+            file = stack.enter_context(_open(path))
             source.live = from_stdin or is_live(file)
             with _named_errors(name):
                 for job in _jobs(file, stack, source, options, expected):
@@ -52,7 +52,9 @@ def open_source(path: FilePath, options: ReadOptions, expected: Expected | None 
     return source
 
 
-def _stdin() -> Any:
+def _open(path: FilePath) -> Any:
+    if os.fspath(path) != "-":
+        return open(path, "rb")
     # A reader of our own: Python aborts at exit if a thread is still waiting inside sys.stdin.
     try:
         return open(sys.stdin.fileno(), "rb", closefd=False)

@@ -160,7 +160,7 @@ def _parse_lines(block: Block, layout: Layout) -> Batch:
             skipped["repeated header"] += 1
         elif header.is_reordered_by(cells):
             raise ConfideError(
-                f"line {number} is a header with the columns in another order. Give the parts as separate files."
+                f"line {number} is a header with the columns in another order. Give each part as a file."
             )
         else:
             rows.append(cells)

@@ -27,7 +27,7 @@ def workbook_jobs(file: Any, options: ReadOptions, expected: Expected | None) ->
         rows = [list(map(to_text, row)) for row in sheet.to_python()]
     except CalamineError as error:
         raise ConfideError(f"it cannot be read as a workbook ({error}).") from None
-    names, start = find_header(rows[:HEAD_ROWS], options.header, expected)
+    names, start, *_ = find_header(rows[:HEAD_ROWS], options.header, expected)
     header = HeaderRepeats(names)
     filled = [at for at in range(start, len(rows)) if any(map(str.strip, rows[at]))]
     kept = [at for at in filled if not header.is_repeated_by(rows[at])]
