@@ -1,0 +1,125 @@
+"""`LogitBoost`: additive logistic regression on stumps (Friedman, Hastie and Tibshirani, 2000)."""
+
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from confide.ensembles.stumps import STUMP, add_stumps, boost_round, bucket_table
+from confide.support.errors import ConfideError, name_some
+from confide.trees import inputs
+from confide.trees.binning import bin_table
+
+
+class LogitBoost(ClassifierMixin, BaseEstimator):
+    """Newton steps on the logistic likelihood, each a regression stump, for two classes or many.
+
+    Like `DecisionTree`, it takes missing cells, infinities, text columns and sparse input. It draws nothing
+    at random.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The number of rounds. A round fits one stump for two classes, and else one for each class.
+    learning_rate : float
+        Scales each step. The published algorithm has 1.
+    max_response : float
+        The bound on the working response, which the authors put between 2 and 4.
+    weight_trim : float
+        Rows whose weight is under this share of the mean sit out a round's search for its cut, though they
+        count in the stump's values. 0 searches every row.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 50,
+        *,
+        learning_rate: float = 1.0,
+        max_response: float = 4.0,
+        weight_trim: float = 0.05,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.learning_rate = learning_rate
+        self.max_response = max_response
+        self.weight_trim = weight_trim
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._check_parameters()
+        X = inputs.check_table(self, X, reset=True)
+        classes, labels = inputs.check_labels(y, X.shape[0])
+        weights = inputs.check_weights(sample_weight, len(labels))
+        weights = np.ones(len(labels)) if weights is None else weights / weights.max()
+        if len(seen := classes[np.bincount(labels, weights) > 0]) < 2:
+            raise ConfideError(f"There is one class only, {name_some(seen)}. Add rows of another.")
+        encoder = inputs.fit_encoder(X)
+        rows = inputs.encode(encoder, X)
+        if not weights.all():  # a row of no weight must not even move a threshold
+            kept = np.flatnonzero(weights)
+            rows, labels, weights = rows[kept], labels[kept], weights[kept]
+        self.stumps_ = self._boost(rows, labels, weights, len(classes))
+        self.classes_, self.encoder_ = classes, encoder
+        return self
+
+    def _boost(self, rows: Any, labels: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
+        table = bin_table(rows)
+        buckets = bucket_table(table, len(labels))
+        # With two classes the two stumps mirror each other, so one is fitted, at twice the step.
+        fitted = np.arange(n_classes) if n_classes > 2 else np.array([1])
+        rate = self.learning_rate * ((n_classes - 1) / n_classes if n_classes > 2 else 1.0)
+        settings = float(self.max_response), float(self.weight_trim), float(rate)
+        stumps, scores = np.zeros((self.n_estimators, len(fitted)), STUMP), np.zeros((n_classes, len(labels)))
+        for added in stumps:
+            boost_round(table, buckets, fitted, labels, weights, _softmax(scores), *settings, added, scores)
+        return stumps
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """The log-odds of the second class or, for more classes, each one's score, with a mean of 0."""
+        scores = self._scores(X)
+        return scores[1] if len(scores) == 2 else (scores - sum(scores) / len(scores)).T
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return np.ascontiguousarray(_softmax(self._scores(X)).T)
+
+    def predict(self, X: Any) -> np.ndarray:
+        best = self._scores(X).argmax(axis=0)
+        return self.classes_[best]
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        """Each feature's share of the fall in squared error."""
+        gains = np.bincount(
+            self.stumps_["feature"].ravel(), self.stumps_["gain"].ravel(), self.n_features_in_
+        )
+        return gains / (gains.sum() or 1)
+
+    def _scores(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "stumps_")
+        rows = inputs.engine_input(self, self.encoder_, X)
+        scores = np.zeros((len(self.classes_), rows.shape[0]))
+        add_stumps(self.stumps_, rows, scores[-self.stumps_.shape[1] :])
+        return scores
+
+    def _check_parameters(self) -> None:
+        rounds, rate, bound, trim = self.n_estimators, self.learning_rate, self.max_response, self.weight_trim
+        inputs.require("n_estimators", rounds, inputs.is_count(rounds), "an integer from 1")
+        inputs.require("learning_rate", rate, isinstance(rate, Real) and 0 < rate < np.inf, "above 0")
+        inputs.require(
+            "max_response", bound, isinstance(bound, Real) and 1 <= bound < np.inf, "a number from 1"
+        )
+        inputs.require("weight_trim", trim, isinstance(trim, Real) and 0 <= trim < 1, "from 0 to under 1")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def _softmax(scores: np.ndarray) -> np.ndarray:
+    """Probabilities from scores[class, row]. Python's sum adds the classes in order for any size of batch."""
+    proba = scores - scores.max(axis=0)
+    np.exp(proba, out=proba)
+    proba /= sum(proba)
+    return proba
