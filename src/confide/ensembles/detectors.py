@@ -21,16 +21,26 @@ def is_detector(base: Any) -> bool:
     return pyod is not None and isinstance(final_step(base), pyod.BaseDetector)
 
 
+def detects(model: Any) -> bool:
+    """Whether `model` is a detector or a confidence ensemble of detectors, bare or at the end of a Pipeline."""
+    bases = getattr(final_step(model), "clf", None)
+    return is_detector(model) or any(map(is_detector, bases if isinstance(bases, list | tuple) else [bases]))
+
+
 def contamination_of(bases: list[Any]) -> float:
     return float(np.mean([final_step(base).contamination for base in bases]))
+
+
+def refuse_batch_dependent(detector: Any) -> None:
+    if (name := type(final_step(detector)).__name__) in _BATCH_DEPENDENT:
+        raise ConfideError(f"{name} scores a row differently in different batches. Use another detector.")
 
 
 class DetectorLearner:
     """A detector with class probabilities: a rising map of its score that gives 0.5 at its threshold."""
 
     def __init__(self, detector: Any) -> None:
-        if (name := type(final_step(detector)).__name__) in _BATCH_DEPENDENT:
-            raise ConfideError(f"{name} scores a row differently in different batches. Use another detector.")
+        refuse_batch_dependent(detector)
         self.detector = detector
 
     def fit(self, X: Any) -> "DetectorLearner":

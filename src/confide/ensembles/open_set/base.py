@@ -1,0 +1,155 @@
+"""What every alarm model shares: the frame of a fit, the threshold, explanations and drift."""
+
+from abc import ABCMeta, abstractmethod
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+from sklearn.base import BaseEstimator, clone
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from confide.ensembles.foreign_learners import take_rows
+from confide.ensembles.open_set import budget
+from confide.ensembles.open_set.columns import Space, codes_of, sample_rows, table_of
+from confide.ensembles.open_set.drift import DriftMonitor, DriftReference
+from confide.ensembles.open_set.explanation import Explanation, NormalProfiles, explain_rows
+from confide.support.threads import thread_count
+from confide.trees import inputs
+
+_CELLS_AT_A_TIME = 8_000_000
+
+
+class AlarmModel(BaseEstimator, metaclass=ABCMeta):
+    """A score that rises with suspicion, and a threshold on it that keeps a false-alarm budget."""
+
+    false_alarm_rate: float
+    n_jobs: int | None
+    random_state: Any
+    _columns: list[Any] | None
+
+    @abstractmethod
+    def _score(self, X: Any, codes: np.ndarray) -> np.ndarray:
+        """The alarm score of rows given in both forms."""
+
+    @abstractmethod
+    def _judge(self, X: Any, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's prediction, confidence and alarm score."""
+
+    @property
+    def threshold_(self) -> float:
+        """A row whose `alarm_score` is above this raises an alarm. It follows `false_alarm_rate` with no refit."""
+        check_is_fitted(self)
+        return self.calibration_.threshold(self.false_alarm_rate)
+
+    def alarm_score(self, X: Any) -> np.ndarray:
+        """How suspicious each row is. One more means about ten times rarer among normal rows."""
+        return self._score(*self._read(X))
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self._judge(*self._read(X))[0]
+
+    def predict_confidence(self, X: Any) -> np.ndarray:
+        """How sure each prediction is, from 0 to 1. It falls as the alarm score nears the threshold."""
+        return self._judge(*self._read(X))[1]
+
+    def verdicts(self, X: Any) -> pd.DataFrame:
+        """The columns prediction, confidence, alarm_score and alarm, from one pass over the rows."""
+        prediction, confidence, score = self._judge(*self._read(X))
+        columns = {"prediction": prediction, "confidence": confidence, "alarm_score": score}
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame({**columns, "alarm": score > self.threshold_}, index=index)
+
+    def recalibrate(self, X: Any) -> Self:
+        """Reset the threshold from a site's own normal rows, which the model must not have been fitted on."""
+        X, codes = self._read(X)
+        calibration = self._calibration(X, codes, np.arange(len(codes)), budget.units_of(codes))
+        calibration.threshold(self.false_alarm_rate)  # with too few rows, the model stays as it was
+        self.calibration_ = calibration
+        return self
+
+    def explain(self, X: Any, top: int = 3) -> list[Explanation]:
+        """For each row, up to `top` columns that raise its alarm score most, beside their normal values."""
+        inputs.require("top", top, inputs.is_count(top), "an integer from 1")
+        X, codes = self._read(X)
+
+        def score(rows: np.ndarray) -> np.ndarray:
+            return self._score(table_of(self.encoder_, rows, self._columns), rows)
+
+        return explain_rows(X, codes, score, self.profiles_, self.space_, self.encoder_, self._names(), top)
+
+    def drift_monitor(self) -> DriftMonitor:
+        """A tally to `update` with batch after batch of rows, and then ask which columns have `drifted`."""
+        check_is_fitted(self)
+        return DriftMonitor(self.drift_reference_, self._names(), self._codes)
+
+    def drifted_columns(self, X: Any) -> dict[Any, float]:
+        """Columns whose values in `X` are far from training, with the share of rows out of place, worst first."""
+        return self.drift_monitor().update(X).drifted()
+
+    def _start_fit(self, X: Any) -> tuple[Any, np.ndarray, np.random.Generator]:
+        for stale in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, stale)
+        budget.rows_needed(self.false_alarm_rate)
+        jobs = self.n_jobs
+        is_jobs = jobs is None or (isinstance(jobs, int | np.integer) and jobs != 0)
+        inputs.require("n_jobs", jobs, is_jobs, "None or an integer other than 0")
+        X = inputs.check_table(self, X, reset=True)
+        self.encoder_ = inputs.fit_encoder(X)
+        return X, codes_of(self.encoder_, X), np.random.default_rng(inputs.draw_seeds(self.random_state, 1))
+
+    def _learn_columns(
+        self, codes: np.ndarray, normal: np.ndarray, others: np.ndarray, rng: np.random.Generator
+    ) -> None:
+        """Describe the columns, given the positions of the normal training rows and of the attacks."""
+        groups = [
+            codes[sample_rows(rows, 20_000, codes.shape[1], rng)] for rows in (normal, others) if len(rows)
+        ]
+        self.space_ = Space.of(groups[0], self.encoder_)
+        self.profiles_ = NormalProfiles.of(groups[0], self.space_, rng)
+        self.drift_reference_ = DriftReference.of(groups, self.encoder_)
+
+    def _calibration(
+        self, X: Any, codes: np.ndarray, rows: np.ndarray, unit: np.ndarray
+    ) -> budget.Calibration:
+        _, first, copies = np.unique(unit, return_index=True, return_counts=True)
+        order = np.argsort(first)
+        rows = rows[first[order]]
+        return budget.Calibration.of(self._score(take_rows(X, rows), codes[rows]), copies[order])
+
+    def _distance(self, boxes: Any, codes: np.ndarray) -> np.ndarray:
+        height, threads = max(1, _CELLS_AT_A_TIME // codes.shape[1]), thread_count(self.n_jobs)
+        blocks = [codes[top : top + height] for top in range(0, max(1, len(codes)), height)]
+        return np.concatenate([boxes.distance(self.space_.points(block), threads) for block in blocks])
+
+    def _sureness(self, score: np.ndarray) -> np.ndarray:
+        """0.5 at the threshold, and odds of ten to one for each unit of score away from it."""
+        return expit(np.log(10) * np.abs(score - self.threshold_))
+
+    def _read(self, X: Any) -> tuple[Any, np.ndarray]:
+        check_is_fitted(self)
+        X = inputs.check_table(self, X, reset=False)
+        return X, codes_of(self.encoder_, X)
+
+    def _codes(self, X: Any) -> np.ndarray:
+        return self._read(X)[1]
+
+    def _names(self) -> list[Any]:
+        return self._columns or [f"x{position}" for position in range(self.n_features_in_)]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "calibration_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+def seeded(estimator: Any, rng: np.random.Generator, n_jobs: int | None = None) -> Any:
+    """An unfitted copy that takes its wrapper's seed and threads wherever it has none of its own."""
+    copy, seed = clone(estimator), int(rng.integers(2**31))
+    unset = [name for name, value in copy.get_params().items() if value is None]
+    changes = {name: seed for name in unset if name.rpartition("__")[2] == "random_state"}
+    return copy.set_params(**changes, **({"n_jobs": n_jobs} if "n_jobs" in unset else {}))

@@ -1,0 +1,200 @@
+"""`OpenSetClassifier`: normal, a known attack or "unknown", within a false-alarm budget."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from confide.ensembles.boosting import ConfidenceBoosting
+from confide.ensembles.detectors import detects
+from confide.ensembles.foreign_learners import take_rows
+from confide.ensembles.open_set import budget
+from confide.ensembles.open_set.base import AlarmModel, seeded
+from confide.ensembles.open_set.columns import sample_rows
+from confide.ensembles.open_set.novelty import Rarity, grow_support, split_for_trial
+from confide.support.errors import ConfideError, name_some
+from confide.support.progress import logger
+from confide.support.threads import thread_count
+from confide.tables.labels import benign_class
+from confide.trees import inputs
+from confide.trees.boxes import BoxForest
+
+_NORMAL_TREES, _ATTACK_TREES = 16, 6
+# A row that only one normal row in 200 is as far out as counts like even odds of a known attack.
+_NOVELTY_WEIGHT = 0.005
+_ODDS_CAP = 100
+_OWN_ROWS_DISOWNED = 0.015  # the share of an attack's own rows that may lie too far out to get its name
+_LEAST_PROBABILITY_TO_NAME = 0.25
+
+
+class OpenSetClassifier(ClassifierMixin, AlarmModel):
+    """A classifier that also raises alarms for attacks that it was never trained on.
+
+    The alarm score adds the ensemble's odds of a known attack to the rarity of the row's distance from
+    normal training rows. An alarm takes a known attack's name if the ensemble favours that attack and the
+    row lies among that attack's training rows. Any other alarm is "unknown".
+
+    Parameters
+    ----------
+    normal_label : a value of y, or None
+        The benign class. None takes the class called normal, benign, healthy or the like.
+    false_alarm_rate : float
+        The share of normal rows that may raise an alarm. `set_params` changes it with no refit.
+    clf : classifier with `predict_proba`, or None
+        What tells the known classes apart. None is `ConfidenceBoosting()`.
+    n_jobs : int or None
+        Threads; None is every core. It never changes a result.
+    random_state : int, generator or None
+
+    Attributes
+    ----------
+    classes_ : the classes of y
+    normal_label_, unknown_label_ : the two answers that are no known attack
+    ensemble_ : the fitted `clf`, or None if y held normal rows alone
+    """
+
+    def __init__(
+        self,
+        normal_label: Any = None,
+        false_alarm_rate: float = 0.01,
+        *,
+        clf: Any = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.normal_label = normal_label
+        self.false_alarm_rate = false_alarm_rate
+        self.clf = clf
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Train afresh. With no `y`, every row is taken to be normal."""
+        X, codes, rng = self._start_fit(X)
+        clf = ConfidenceBoosting() if self.clf is None else self.clf
+        is_classifier = hasattr(clf, "predict_proba") and not detects(clf)
+        inputs.require("clf", clf, is_classifier, "a classifier with predict_proba")
+        labels = self._learn_labels(y, len(codes))
+        normal = np.flatnonzero(labels == self.normal_index_)
+        unit = budget.units_of(codes[normal])
+        held = budget.hold_out(unit, self.false_alarm_rate, rng)
+
+        self.ensemble_ = None
+        if len(self.classes_) > 1:
+            trained = np.delete(np.arange(len(codes)), normal[held])
+            self.ensemble_ = seeded(clf, rng, self.n_jobs).fit(
+                take_rows(X, trained), self.classes_[labels[trained]]
+            )
+        self._learn_columns(codes, normal[~held], np.flatnonzero(labels != self.normal_index_), rng)
+        self._learn_normal_support(codes, normal[~held], rng)
+        self._learn_attack_supports(codes, labels, rng)
+        self.calibration_ = self._calibration(X, codes, normal[held], unit[held])
+        return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, where "unknown" is the right answer for a class that training did not have."""
+        known, labels = set(self.classes_.tolist()), np.asarray(y, dtype=object).ravel()
+        due = np.array([label if label in known else self.unknown_label_ for label in labels], dtype=object)
+        return float(np.average(due == self.predict(X).astype(object), weights=sample_weight))
+
+    def _learn_labels(self, y: Any, n_rows: int) -> np.ndarray:
+        if y is None:
+            y = np.full(n_rows, "normal" if self.normal_label is None else self.normal_label)
+        self.classes_, labels = inputs.check_labels(y, n_rows)
+        names = self.classes_.tolist()
+        self.normal_index_ = self._find_normal(names)
+        self.normal_label_, self.unknown_label_ = (
+            names[self.normal_index_],
+            unused_label("unknown", self.classes_),
+        )
+        return labels
+
+    def _find_normal(self, names: list[Any]) -> int:
+        wanted = benign_class(names) if self.normal_label is None else self.normal_label
+        if wanted not in names:
+            fault = "No class is named as benign" if wanted is None else f"No row is labelled {wanted!r}"
+            kind = type(names[0]).__name__
+            raise ConfideError(f"{fault}. Set normal_label to one of {name_some(names)} (type {kind}).")
+        return names.index(wanted)
+
+    def _learn_normal_support(self, codes: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> None:
+        codes, threads = codes[sample_rows(rows, 100_000, codes.shape[1], rng)], thread_count(self.n_jobs)
+        points = self.space_.points(codes)
+        # Rows lie inside their own boxes, so the usual distance is measured on a trial forest.
+        grown, tried = split_for_trial(budget.units_of(codes), rng)
+        trial = grow_support(points[grown], _NORMAL_TREES, rng, threads)
+        self.rarity_ = Rarity.of(trial.distance(points[tried], threads))
+        self.normal_boxes_ = grow_support(points, _NORMAL_TREES, rng, threads)
+
+    def _learn_attack_supports(self, codes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> None:
+        """For each attack, boxes around its rows, and how far outside them a row may lie and still be named."""
+        threads, n_classes = thread_count(self.n_jobs), len(self.classes_)
+        self.attack_boxes_: dict[int, BoxForest] = {}
+        self.attack_reach_ = np.zeros(n_classes)
+        for label, rows in _rows_by_value(labels).items():
+            if label != self.normal_index_:
+                own = codes[sample_rows(rows, 8_000, codes.shape[1], rng)]
+                points, (grown, tried) = self.space_.points(own), split_for_trial(budget.units_of(own), rng)
+                boxes = grow_support(points[grown], _ATTACK_TREES, rng, threads, room=1 / n_classes)
+                self.attack_boxes_[label] = boxes
+                self.attack_reach_[label] = np.quantile(
+                    boxes.distance(points[tried]), 1 - _OWN_ROWS_DISOWNED, method="higher"
+                )
+
+    def _attack_proba(self, X: Any) -> np.ndarray:
+        """The ensemble's probabilities, with 0 for the normal class."""
+        if self.ensemble_ is None or X.shape[0] == 0:
+            return np.zeros((X.shape[0], len(self.classes_)))
+        proba = np.nan_to_num(
+            np.asarray(self.ensemble_.predict_proba(X), np.float64), nan=1 / len(self.classes_)
+        )
+        proba[:, self.normal_index_] = 0
+        return proba
+
+    def _score(self, X: Any, codes: np.ndarray) -> np.ndarray:
+        return self._joined(self._attack_proba(X).sum(axis=1), codes)
+
+    def _joined(self, attack: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """The logarithm of the odds of a known attack plus those of an unknown one."""
+        novelty = self.rarity_(self._distance(self.normal_boxes_, codes))
+        with np.errstate(divide="ignore"):
+            known = np.log(attack / (1 + 1 / _ODDS_CAP - attack) / _NOVELTY_WEIGHT)
+        return np.logaddexp(known, novelty * np.log(10)) / np.log(10)
+
+    def _judge(self, X: Any, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        proba = self._attack_proba(X)
+        attack = proba.sum(axis=1)
+        score = self._joined(attack, codes)
+        alarms, unknown = np.flatnonzero(score > self.threshold_), len(self.classes_)
+        answer, confidence = np.full(len(codes), self.normal_index_), self._sureness(score)
+        answer[alarms] = unknown
+        for label, places in _rows_by_value(proba[alarms].argmax(axis=1)).items():
+            rows = alarms[places][proba[alarms[places], label] >= _LEAST_PROBABILITY_TO_NAME]
+            if len(rows):
+                rows = rows[
+                    self._distance(self.attack_boxes_[label], codes[rows]) <= self.attack_reach_[label]
+                ]
+                answer[rows] = label
+                confidence[rows] *= proba[rows, label] / attack[rows]
+        return answers_with(self.classes_, self.unknown_label_)[answer], confidence, score
+
+
+def unused_label(word: str, classes: np.ndarray) -> str:
+    """`word`, with "?" added if a class has that name in any letter case."""
+    label, taken = word, {str(name).strip().lower() for name in classes.tolist()}
+    while label in taken:
+        label += "?"
+    if label != word:
+        logger.warning("A class is called %r, so the model's own answer of that name is %r.", word, label)
+    return label
+
+
+def answers_with(classes: np.ndarray, label: str) -> np.ndarray:
+    """The classes and one more answer. Numbers stay numbers, in an array of objects."""
+    return np.array([*classes.tolist(), label], dtype=None if classes.dtype.kind == "U" else object)
+
+
+def _rows_by_value(values: np.ndarray) -> dict[int, np.ndarray]:
+    order = np.argsort(values, kind="stable")
+    distinct, starts = np.unique(values[order], return_index=True)
+    return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=False))
