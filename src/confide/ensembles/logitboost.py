@@ -35,7 +35,7 @@ class LogitBoost(ClassifierMixin, BaseEstimator):
 
     def __init__(
         self,
-        n_estimators: int = 50,
+        n_estimators: int = 100,
         *,
         learning_rate: float = 1.0,
         max_response: float = 4.0,
