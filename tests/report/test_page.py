@@ -1,5 +1,3 @@
-import csv
-import io
 from html.parser import HTMLParser
 
 import numpy as np
@@ -54,16 +52,6 @@ def test_a_notebook_gets_the_whole_page_in_a_frame():
     page = page_of(*ODD)
     parsed = Parsed(page._repr_html_())
     assert parsed.tags == {"iframe"} and parsed.attributes["srcdoc"] == page.html()
-
-
-def test_csv_holds_no_formula_and_keeps_numbers():
-    table = Table(["=name", Column("score", ".1f")], [["=1+1", -0.25], [" @x", None], ["fine", np.nan]])
-    assert list(csv.reader(io.StringIO(table.csv()))) == [
-        ["'=name", "score"],
-        ["'=1+1", "-0.25"],
-        ["' @x", ""],
-        ["fine", ""],
-    ]
 
 
 def test_markdown_escapes_its_own_signs():

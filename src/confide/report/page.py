@@ -46,7 +46,7 @@ class Callout:
     kind: ClassVar[str] = "callout"
     title: str
     text: str = ""
-    tone: Literal["good", "note", "warning"] = "note"
+    tone: Literal["lead", "good", "note", "warning"] = "note"
     tag: str = ""
     advice: str = ""
 

@@ -1,7 +1,5 @@
-"""A table of results, and the forms that it takes outside a page: CSV and Markdown."""
+"""A table of results, for a page or as Markdown."""
 
-import csv
-import io
 import math
 import re
 from collections.abc import Collection, Iterable, Sequence
@@ -9,7 +7,6 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _MARKDOWN_SIGNS = re.compile(r"([\\`*_\[\]<>|$&~!])")
 
 
@@ -55,15 +52,6 @@ class Table:
         self.caption = caption
         self.marked = marked
 
-    def csv(self) -> str:
-        """Numbers in full, and text that no spreadsheet takes for a formula."""
-        text = io.StringIO()
-        writer = csv.writer(text)
-        writer.writerow(spreadsheet_text(column.title) for column in self.columns)
-        for row in self.rows:
-            writer.writerow("" if _is_blank(value) else spreadsheet_text(value) for _, value in row)
-        return text.getvalue()
-
     def markdown(self) -> str:
         lines = [
             [_markdown_text(column.title) for column in self.columns],
@@ -71,14 +59,6 @@ class Table:
             *([_markdown_text(column.show(value)) for column, value in row] for row in self.rows),
         ]
         return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
-
-
-def spreadsheet_text(value: Any) -> Any:
-    """Put an apostrophe before text that a spreadsheet would run as a formula. Numbers pass unchanged."""
-    is_formula = isinstance(value, str) and (
-        value.startswith(_FORMULA_STARTS) or value.lstrip().startswith(_FORMULA_STARTS)
-    )
-    return f"'{value}" if is_formula else value
 
 
 def _markdown_text(text: str) -> str:

@@ -164,3 +164,22 @@ def _readings(text: pd.Series) -> list[pd.Series]:
 
 def _dense_rank(values: pd.Series) -> np.ndarray:
     return pd.factorize(values, sort=True)[0]
+
+
+def row_hashes(table: pd.DataFrame) -> np.ndarray:
+    """A 64-bit number for each row, equal for equal rows, even where one table has 1 and another 1.0.
+
+    pandas' own hash tells those apart, and takes seconds on 30,000 columns.
+    """
+    salts = np.random.default_rng(0).integers(2**63, size=table.shape[1], dtype=np.uint64)
+    is_number = np.array([dtype.kind in "biuf" for dtype in table.dtypes])
+    hashes = np.zeros(len(table), dtype=np.uint64)
+    numeric, step = np.flatnonzero(is_number), max(1, 100_000 // max(len(table), 1))
+    for columns in (numeric[start : start + step] for start in range(0, len(numeric), step)):
+        cells = table.iloc[:, columns].to_numpy(np.float64, na_value=np.nan).T
+        bits = np.where(np.isnan(cells), np.nan, cells + 0.0).view(np.uint64)  # one NaN, and one zero
+        hashes += pd.util.hash_array((bits ^ salts[columns, None]).ravel()).reshape(bits.shape).sum(axis=0)
+    for column in np.flatnonzero(~is_number):
+        text = pd.util.hash_pandas_object(table.iloc[:, column].astype("category"), index=False)
+        hashes += pd.util.hash_array(text.to_numpy() ^ salts[column])
+    return hashes
