@@ -17,8 +17,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from confide.experiments.runner.processes import CUT, TABLES_HELD, Job, ProcessPool, WorkerDiedError
-from confide.support.cluster import connected
-from confide.support.errors import ConfideError
+from confide.support.cluster import connected, explaining_losses
 from confide.support.extras import require
 
 _POLL_SECONDS = 0.25
@@ -36,7 +35,8 @@ class ClusterPool:
         self._closed = False
 
     def capacity(self) -> int:
-        return max(1, sum(self._client.nthreads().values()))
+        with explaining_losses():
+            return max(1, sum(self._client.nthreads().values()))
 
     def run(self, job: Job, table: Callable[[], bytes]) -> dict[str, Any]:
         deadline = None if job.seconds_left is None else time.monotonic() + job.seconds_left
@@ -44,8 +44,9 @@ class ClusterPool:
         while not self._closed:
             if deadline is not None:
                 job = replace(job, seconds_left=deadline - time.monotonic())
-            future = self._client.submit(_run_job, self._run_id, job, pure=False, **place)
-            answer = self._wait(future, deadline)
+            with explaining_losses():
+                future = self._client.submit(_run_job, self._run_id, job, pure=False, **place)
+                answer = self._wait(future, deadline)
             if not isinstance(answer, str):
                 return answer
             self._send_table(answer, job.table_key, table)
@@ -61,11 +62,6 @@ class ClusterPool:
                 continue
             except self._distributed.KilledWorker:
                 raise WorkerDiedError("every Dask worker that took it died") from None
-            except self._distributed.client.FutureCancelledError as error:
-                raise ConfideError(
-                    f"The Dask scheduler dropped the run ({error.reason}). "
-                    "Run the same command again: finished trials are kept."
-                ) from error
         future.cancel()
         return CUT
 

@@ -50,7 +50,7 @@ class WorkerProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | _ONE_THREAD,
-            start_new_session=True,  # Ctrl-C is the parent's to handle
+            process_group=0,  # Ctrl-C is the parent's to handle. In a new session it would escape `nice`.
         )
         self._tables: list[str] = []
         self._stopped_as: dict[str, Any] | None = None

@@ -32,6 +32,7 @@ def execute(function: Callable[..., Mapping[str, Any]], data: Any, arguments: Ma
     """Call a trial's function, and return the fields of its outcome."""
     started, cpu_started = time.perf_counter(), time.process_time()
     with warnings.catch_warnings(record=True) as caught:
+        warnings.resetwarnings()  # scikit-learn installs every filter again for each tree of a forest
         warnings.simplefilter("always")
         try:
             fields = {"status": "done", "values": dict(function(data, **arguments))}

@@ -1,0 +1,97 @@
+"""Find the tables that a campaign is given, and take from each its rows and its normal class."""
+
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from confide.experiments.campaign import talent
+from confide.experiments.campaign.problems import Source
+from confide.support.errors import ConfideError
+from confide.support.progress import logger
+from confide.tables.dataset import load_dataset
+from confide.tables.labels import benign_class, class_key, find_class, guess_label
+from confide.tables.reading import list_paths, read_table
+from confide.tables.splits import stratified_order
+
+_TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".arff", ".jsonl", ".ndjson", ".xlsx", ".data"}
+_FEWEST_ROWS = 4  # of a class, for it to reach the training, validation and test rows
+
+
+def find_tables(data: Any) -> dict[str, Any]:
+    """Name each table in `data`: a frame, a path or a folder, a list of those, or a dict that names them."""
+    if isinstance(data, Mapping):
+        tables = {str(name): table for name, table in data.items()}
+    else:
+        given = [data] if isinstance(data, str | os.PathLike) or hasattr(data, "columns") else list(data)
+        found = [table for item in given for table in _expand(item)]
+        short = [
+            t.name.partition(".")[0] if isinstance(t, Path) else f"table {n}" for n, t in enumerate(found, 1)
+        ]
+        tables = {name if short.count(name) == 1 else str(t): t for name, t in zip(short, found, strict=True)}
+    if not tables:
+        raise ConfideError(
+            "There is no table to run on. Name files, or a folder of them or of TALENT data sets."
+        )
+    return tables
+
+
+def _expand(item: Any) -> Iterator[Any]:
+    if hasattr(item, "columns"):
+        yield item
+        return
+    for path in map(Path, list_paths(item)):
+        if talent.is_talent(path) and talent.is_regression(path):
+            logger.warning(f"Skipped {path}, which is a regression task.")
+        elif talent.is_talent(path) or not path.is_dir():
+            yield path
+        else:
+            for child in sorted(path.iterdir()):
+                is_table = child.is_file() and _TABLE_SUFFIXES & set(map(str.lower, child.suffixes))
+                if not child.name.startswith(".") and (is_table or talent.is_talent(child)):
+                    yield from _expand(child)
+
+
+def read_source(
+    name: str, table: Any, label: str | int | None, normal: Any, rows: int, options: Mapping[str, Any]
+) -> Source:
+    """Read a table and keep a stratified sample of at most `rows` rows, the same for every seed."""
+    try:
+        if isinstance(table, str | os.PathLike) and talent.is_talent(Path(table)):
+            table, label = talent.read_talent(Path(table)), "label"
+        dataset = load_dataset(table, _guess_label(table, options) if label is None else label, **options)
+        assert dataset.y is not None
+        kept = np.sort(stratified_order(dataset.y, first=_FEWEST_ROWS)[:rows])
+        y, classes = pd.factorize(dataset.y[kept], sort=True)
+        sizes = np.bincount(y)
+        normal_code = _normal_code(name, list(classes), sizes, normal)
+        if min(sizes[normal_code], np.delete(sizes, normal_code).max(initial=0)) < _FEWEST_ROWS:
+            raise ConfideError(f"The normal class and one other need at least {_FEWEST_ROWS} rows each.")
+    except ConfideError as error:
+        raise ConfideError(f"{name}: {error}") from error
+    return Source(dataset.X.iloc[kept].reset_index(drop=True), y, list(map(str, classes)), normal_code)
+
+
+def _guess_label(table: Any, options: Mapping[str, Any]) -> str:
+    reading = {name: value for name, value in options.items() if name not in ("keep", "drop")}
+    names = (table if hasattr(table, "columns") else read_table(table, **reading)).columns
+    if label := guess_label(map(str, names)):
+        return label
+    raise ConfideError("No column is named like a label. Name it with --label.")
+
+
+def _normal_code(name: str, classes: list[Any], sizes: np.ndarray, normal: Any) -> int:
+    found = benign_class(classes) if normal is None else find_class(normal, classes)
+    if found is not None:
+        return classes.index(found)
+    keys = [class_key(value) for value in classes]
+    if set(keys) == {0, 1}:
+        return keys.index(0)
+    largest = int(sizes.argmax())
+    logger.warning(
+        f"{name}: took the largest class, {str(classes[largest])!r}, as normal. --normal names another."
+    )
+    return largest
