@@ -16,6 +16,7 @@ _HOMES = {
     "TableModel": "confide.models.table_model",
     "campaign": "confide.experiments.campaign.api",
     "evaluate": "confide.models.evaluation",
+    "export_onnx": "confide.models.onnx",
     "fit_table": "confide.models.training",
     "inspect": "confide.models.inspection",
     "load": "confide.models.file",
@@ -42,6 +43,7 @@ if TYPE_CHECKING:
     from confide.models.file import load as load
     from confide.models.file import save as save
     from confide.models.inspection import inspect as inspect
+    from confide.models.onnx import export_onnx as export_onnx
     from confide.models.scoring import predict_file as predict_file
     from confide.models.table_model import TableModel as TableModel
     from confide.models.training import fit_table as fit_table

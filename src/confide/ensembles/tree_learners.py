@@ -60,7 +60,7 @@ class TreeTrainer:
         confidence = confidence_of(forest.values, measure)
         if np.ptp(confidence) == 0:  # as in a fully grown tree: there is no need to look where rows land
             return np.full(len(self.labels), confidence[0])
-        return confidence[~forest.children][find_leaves(forest, self.X, self.threads)[0]]
+        return confidence[~forest.children[find_leaves(forest, self.X, self.threads)[0]]]
 
     def finish(self, trees: list[Tree], features: list[np.ndarray | None]) -> "TreeLearners":
         shares = importances(trees, self.X.shape[1])
