@@ -9,7 +9,7 @@ from typing import Any
 
 from confide.models.file.adapters import ADAPTERS
 from confide.models.file.adapters.base import Adapter, ensure
-from confide.models.file.known_types import CALLABLES, CLASSES, OWN_PACKAGES
+from confide.models.file.known_types import CALLABLES, CLASSES, OWN_MODULES
 from confide.support.errors import ConfideError, name_some
 from confide.support.extras import require
 
@@ -74,7 +74,7 @@ class Catalog:
 
 
 def _is_known_class(name: str) -> bool:
-    return name in CLASSES or (name.startswith(OWN_PACKAGES) and bool(_DOTTED_NAME.fullmatch(name)))
+    return name in CLASSES or (name.startswith(OWN_MODULES) and bool(_DOTTED_NAME.fullmatch(name)))
 
 
 @cache

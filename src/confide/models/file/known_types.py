@@ -11,13 +11,15 @@ def _names(names_in_module: dict[str, str]) -> frozenset[str]:
     )
 
 
-# Any plain class that these packages define may be stored.
-OWN_PACKAGES = (
-    "confide.tables.",
-    "confide.trees.",
+# Any plain class that these define may be stored. They compute and no more: none of them opens a file.
+OWN_MODULES = (
     "confide.ensembles.",
-    "confide.models.",
-    "confide.metrics.",
+    "confide.models.file.adapters.sklearn_trees.",
+    "confide.models.table_model.",
+    "confide.tables.encoding.",
+    "confide.tables.preprocessing.",
+    "confide.tables.schema.",
+    "confide.trees.",
 )
 
 CLASSES = _names(
@@ -124,6 +126,7 @@ TRAINING_ROWS = {
         "subset": "pyod.models.sampling.Sampling",
         "_centroids": "pyod.models.inne.INNE",
         "_fitted_data": "pyod.models.qmcd.QMCD",
+        "low": "confide.trees.boxes.BoxForest",  # the box around a lone row is that row
         "_raw_data": "sklearn.cluster.HDBSCAN",
     }.items()
     for name in names.split()

@@ -100,11 +100,13 @@ def build_from_attributes(cls: Any, state: Any) -> Any:
             ensure_attributes(cls, attributes)
     if hasattr(cls, "__setstate__"):
         item.__setstate__(state or {})  # even with no state, since this is where our classes check themselves
-        return item
-    for name, value in (slotted or {}).items():
-        object.__setattr__(item, name, value)
-    if ordinary:
-        item.__dict__.update(**ordinary)
+    else:
+        getattr(item, "__dict__", {}).update(**(ordinary or {}))
+        for name, value in (slotted or {}).items():
+            object.__setattr__(item, name, value)
+    if type(state) is dict and cls.__module__.startswith("confide."):
+        # What a class leaves out of its state is a cache, which it fills after its checks and then believes.
+        ensure(state.keys() <= (item.__getstate__() or {}).keys(), f"it sets a cache of {cls.__name__}")
     return item
 
 

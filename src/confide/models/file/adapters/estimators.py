@@ -109,6 +109,7 @@ def _build_metric(cls: Any, state: list[Any]) -> Any:
 
 def _check_k_means(model: Any) -> None:
     if hasattr(model, "cluster_centers_"):
+        ensure(operator.index(model._n_threads) >= 1, "k-means has no threads")  # to OpenMP, -1 is billions
         shape = (None, operator.index(model.n_features_in_))
         ensure(
             len(ensure_array(model.cluster_centers_, "f", shape, "a k-means' centres")),
