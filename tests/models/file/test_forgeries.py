@@ -290,7 +290,7 @@ def mutate_array(array, rng):
 
 
 def mutate_json(forgery, rng):
-    spots, pending = [], [entry for entry in forgery.entries if entry["type"] != "array"]
+    spots, pending = [], [entry for entry in forgery.entries if entry.get("type") != "array"]
     while pending:
         holder = pending.pop()
         for key in holder if isinstance(holder, dict) else range(len(holder)):
