@@ -14,7 +14,7 @@ from confide.ensembles.boosting import ConfidenceBoosting
 from confide.ensembles.detectors import detects
 from confide.ensembles.foreign_learners import take_rows
 from confide.ensembles.open_set.base import seeded
-from confide.ensembles.open_set.budget import units_of
+from confide.ensembles.open_set.budget import Units
 from confide.ensembles.open_set.classifier import answers_with, unused_label
 from confide.ensembles.open_set.columns import codes_of
 from confide.metrics.open_set import RiskCoverage, risk_coverage
@@ -167,4 +167,4 @@ def _units(X: Any) -> np.ndarray:
         X = X @ np.random.default_rng(0).random((X.shape[1], 4))
     elif isinstance(X, np.ndarray):
         X = X.reshape(len(X), -1)
-    return units_of(codes_of(inputs.fit_encoder(X), X))
+    return Units.of(codes_of(inputs.fit_encoder(X), X)).number

@@ -44,8 +44,8 @@ class AnomalyDetector(AlarmModel):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train afresh. `y` is ignored."""
         X, codes, rng = self._start_fit(X)
-        unit = budget.units_of(codes)
-        held = budget.hold_out(unit, self.false_alarm_rate, rng)
+        units = budget.Units.of(codes)
+        held = budget.hold_out(units, self.false_alarm_rate, rng)
         trained = np.flatnonzero(~held)
         self._learn_columns(codes, trained, trained[:0], rng)
         sample = sample_rows(trained, 20_000, codes.shape[1], rng)
@@ -61,7 +61,7 @@ class AnomalyDetector(AlarmModel):
             detectors.refuse_batch_dependent(self.detector)
             self.detector_ = seeded(self.detector, rng, self.n_jobs).fit(take_rows(X, trained))
         self.rarity_ = Rarity.of(self._raw_score(take_rows(X, sample), codes[sample]))
-        self.calibration_ = self._calibration(X, codes, np.flatnonzero(held), unit[held])
+        self.calibration_ = self._calibration(X, codes, np.flatnonzero(held), units.among(held))
         return self
 
     def _raw_score(self, X: Any, codes: np.ndarray) -> np.ndarray:

@@ -64,7 +64,7 @@ class AlarmModel(BaseEstimator, metaclass=ABCMeta):
     def recalibrate(self, X: Any) -> Self:
         """Reset the threshold from a site's own normal rows, which the model must not have been fitted on."""
         X, codes = self._read(X)
-        calibration = self._calibration(X, codes, np.arange(len(codes)), budget.units_of(codes))
+        calibration = self._calibration(X, codes, np.arange(len(codes)), budget.Units.of(codes))
         calibration.threshold(self.false_alarm_rate)  # with too few rows, the model stays as it was
         self.calibration_ = calibration
         return self
@@ -111,12 +111,9 @@ class AlarmModel(BaseEstimator, metaclass=ABCMeta):
         self.drift_reference_ = DriftReference.of(groups, self.encoder_)
 
     def _calibration(
-        self, X: Any, codes: np.ndarray, rows: np.ndarray, unit: np.ndarray
+        self, X: Any, codes: np.ndarray, rows: np.ndarray, units: budget.Units
     ) -> budget.Calibration:
-        _, first, copies = np.unique(unit, return_index=True, return_counts=True)
-        order = np.argsort(first)
-        rows = rows[first[order]]
-        return budget.Calibration.of(self._score(take_rows(X, rows), codes[rows]), copies[order])
+        return budget.Calibration.of(units, lambda at: self._score(take_rows(X, rows[at]), codes[rows[at]]))
 
     def _distance(self, boxes: Any, codes: np.ndarray) -> np.ndarray:
         height, threads = max(1, _CELLS_AT_A_TIME // codes.shape[1]), thread_count(self.n_jobs)

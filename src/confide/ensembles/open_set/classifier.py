@@ -5,13 +5,14 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from confide.ensembles.boosting import ConfidenceBoosting
+from confide.ensembles.bagging import ConfidenceBagging
 from confide.ensembles.detectors import detects
 from confide.ensembles.foreign_learners import take_rows
+from confide.ensembles.fusion import across_classes
 from confide.ensembles.open_set import budget
 from confide.ensembles.open_set.base import AlarmModel, seeded
 from confide.ensembles.open_set.columns import sample_rows
-from confide.ensembles.open_set.novelty import Rarity, grow_support, split_for_trial
+from confide.ensembles.open_set.novelty import Rarity, grow_support
 from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
 from confide.support.threads import thread_count
@@ -20,11 +21,11 @@ from confide.trees import inputs
 from confide.trees.boxes import BoxForest
 
 _NORMAL_TREES, _ATTACK_TREES = 16, 6
-# A row that only one normal row in 200 is as far out as counts like even odds of a known attack.
-_NOVELTY_WEIGHT = 0.005
-_ODDS_CAP = 100
+_MOST_BOXED_ROWS = 100_000
+_ROOT = np.log(10) / 2
+_NOVELTY_SHARE = 0.2  # about this much of the budget goes to rows far from training, the rest to the ensemble
 _OWN_ROWS_DISOWNED = 0.015  # the share of an attack's own rows that may lie too far out to get its name
-_LEAST_PROBABILITY_TO_NAME = 0.25
+_LEAST_PROBABILITY_TO_NAME = 0.4
 
 
 class OpenSetClassifier(ClassifierMixin, AlarmModel):
@@ -41,7 +42,8 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
     false_alarm_rate : float
         The share of normal rows that may raise an alarm. `set_params` changes it with no refit.
     clf : classifier with `predict_proba`, or None
-        What tells the known classes apart. None is `ConfidenceBoosting()`.
+        What tells the known classes apart. None is `ConfidenceBagging()`, which catches more unseen
+        attacks than boosting does.
     n_jobs : int or None
         Threads; None is every core. It never changes a result.
     random_state : int, generator or None
@@ -71,24 +73,37 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Train afresh. With no `y`, every row is taken to be normal."""
         X, codes, rng = self._start_fit(X)
-        clf = ConfidenceBoosting() if self.clf is None else self.clf
+        clf = ConfidenceBagging() if self.clf is None else self.clf
         is_classifier = hasattr(clf, "predict_proba") and not detects(clf)
         inputs.require("clf", clf, is_classifier, "a classifier with predict_proba")
         labels = self._learn_labels(y, len(codes))
         normal = np.flatnonzero(labels == self.normal_index_)
-        unit = budget.units_of(codes[normal])
-        held = budget.hold_out(unit, self.false_alarm_rate, rng)
+        units = budget.Units.of(codes[normal])
+        held = budget.hold_out(units, self.false_alarm_rate, rng)
 
-        self.ensemble_ = None
-        if len(self.classes_) > 1:
-            trained = np.delete(np.arange(len(codes)), normal[held])
-            self.ensemble_ = seeded(clf, rng, self.n_jobs).fit(
-                take_rows(X, trained), self.classes_[labels[trained]]
+        attacks, trained = np.flatnonzero(labels != self.normal_index_), normal[~held]
+        self._learn_columns(codes, trained, attacks, rng)
+
+        def learn(normal_rows: np.ndarray, attack_rows: np.ndarray) -> None:
+            rows, self.ensemble_ = np.union1d(normal_rows, attack_rows), None
+            if len(attack_rows):
+                unfitted = seeded(clf, rng, self.n_jobs)
+                self.ensemble_ = unfitted.fit(take_rows(X, rows), self.classes_[labels[rows]])
+            points = self.space_.points(
+                codes[sample_rows(normal_rows, _MOST_BOXED_ROWS, codes.shape[1], rng)]
             )
-        self._learn_columns(codes, normal[~held], np.flatnonzero(labels != self.normal_index_), rng)
-        self._learn_normal_support(codes, normal[~held], rng)
+            self.normal_boxes_ = grow_support(points, _NORMAL_TREES, rng, thread_count(self.n_jobs))
+
+        # Learners flatter the rows that they saw, so a trial run shows how new normal rows will score.
+        grown, tried = (trained[part] for part in units.among(~held).trial_split(rng))
+        learn(grown, attacks)
+        tried = sample_rows(tried, _MOST_BOXED_ROWS, 1, rng)
+        attack_odds = _log_odds(self._attack_proba(take_rows(X, tried)))
+        self.attack_rarity_ = Rarity.of(attack_odds, least_slope=1)
+        self.distance_rarity_ = Rarity.of(self._distance(self.normal_boxes_, codes[tried]))
+        learn(trained, attacks)
         self._learn_attack_supports(codes, labels, rng)
-        self.calibration_ = self._calibration(X, codes, normal[held], unit[held])
+        self.calibration_ = self._calibration(X, codes, normal[held], units.among(held))
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -117,15 +132,6 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
             raise ConfideError(f"{fault}. Set normal_label to one of {name_some(names)} (type {kind}).")
         return names.index(wanted)
 
-    def _learn_normal_support(self, codes: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> None:
-        codes, threads = codes[sample_rows(rows, 100_000, codes.shape[1], rng)], thread_count(self.n_jobs)
-        points = self.space_.points(codes)
-        # Rows lie inside their own boxes, so the usual distance is measured on a trial forest.
-        grown, tried = split_for_trial(budget.units_of(codes), rng)
-        trial = grow_support(points[grown], _NORMAL_TREES, rng, threads)
-        self.rarity_ = Rarity.of(trial.distance(points[tried], threads))
-        self.normal_boxes_ = grow_support(points, _NORMAL_TREES, rng, threads)
-
     def _learn_attack_supports(self, codes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> None:
         """For each attack, boxes around its rows, and how far outside them a row may lie and still be named."""
         threads, n_classes = thread_count(self.n_jobs), len(self.classes_)
@@ -134,7 +140,7 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
         for label, rows in _rows_by_value(labels).items():
             if label != self.normal_index_:
                 own = codes[sample_rows(rows, 8_000, codes.shape[1], rng)]
-                points, (grown, tried) = self.space_.points(own), split_for_trial(budget.units_of(own), rng)
+                points, (grown, tried) = self.space_.points(own), budget.Units.of(own).trial_split(rng)
                 boxes = grow_support(points[grown], _ATTACK_TREES, rng, threads, room=1 / n_classes)
                 self.attack_boxes_[label] = boxes
                 self.attack_reach_[label] = np.quantile(
@@ -152,19 +158,18 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
         return proba
 
     def _score(self, X: Any, codes: np.ndarray) -> np.ndarray:
-        return self._joined(self._attack_proba(X).sum(axis=1), codes)
+        return self._joined(self._attack_proba(X), codes)
 
-    def _joined(self, attack: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """The logarithm of the odds of a known attack plus those of an unknown one."""
-        novelty = self.rarity_(self._distance(self.normal_boxes_, codes))
-        with np.errstate(divide="ignore"):
-            known = np.log(attack / (1 + 1 / _ODDS_CAP - attack) / _NOVELTY_WEIGHT)
-        return np.logaddexp(known, novelty * np.log(10)) / np.log(10)
+    def _joined(self, attack_proba: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """Sum the square roots of the two rarities: either alone can raise an alarm, and together sooner."""
+        known = self.attack_rarity_(_log_odds(attack_proba)) + np.log10(1 - _NOVELTY_SHARE)
+        novel = self.distance_rarity_(self._distance(self.normal_boxes_, codes)) + np.log10(_NOVELTY_SHARE)
+        return np.logaddexp(known * _ROOT, novel * _ROOT) / _ROOT
 
     def _judge(self, X: Any, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         proba = self._attack_proba(X)
         attack = proba.sum(axis=1)
-        score = self._joined(attack, codes)
+        score = self._joined(proba, codes)
         alarms, unknown = np.flatnonzero(score > self.threshold_), len(self.classes_)
         answer, confidence = np.full(len(codes), self.normal_index_), self._sureness(score)
         answer[alarms] = unknown
@@ -192,6 +197,11 @@ def unused_label(word: str, classes: np.ndarray) -> str:
 def answers_with(classes: np.ndarray, label: str) -> np.ndarray:
     """The classes and one more answer. Numbers stay numbers, in an array of objects."""
     return np.array([*classes.tolist(), label], dtype=None if classes.dtype.kind == "U" else object)
+
+
+def _log_odds(attack_proba: np.ndarray) -> np.ndarray:
+    attack = across_classes(np.add, attack_proba)
+    return np.log10((attack + 0.01) / (1.01 - attack))
 
 
 def _rows_by_value(values: np.ndarray) -> dict[int, np.ndarray]:

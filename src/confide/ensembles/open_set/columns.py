@@ -77,7 +77,7 @@ class Space:
         counts = np.maximum(present.sum(axis=0), 1)
         centre = logs.sum(axis=0, where=present) / counts
         scale = np.sqrt(np.square(logs - centre).sum(axis=0, where=present) / counts)
-        scale[scale <= 1e-9 * np.abs(centre)] = CONSTANT_SCALE
+        scale[scale <= 1e-9 * np.abs(centre)] = 1
         shares, rarities = {}, {}
         for position, names in encoder.categories.items():
             seen = np.bincount(
@@ -101,9 +101,6 @@ class Space:
             known = np.nan_to_num(codes[:, position], nan=-1).astype(np.int64)
             points[:, position] = np.where(known < 0, np.nan, rarity[known])
         return points
-
-
-CONSTANT_SCALE = 0.1  # for a column that is constant in normal rows, so that any change counts
 
 
 def _signed_log(codes: np.ndarray) -> np.ndarray:

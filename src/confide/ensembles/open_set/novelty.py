@@ -18,7 +18,7 @@ class Rarity:
     slope: float
 
     @classmethod
-    def of(cls, scores: np.ndarray) -> "Rarity":
+    def of(cls, scores: np.ndarray, least_slope: float = 0.0) -> "Rarity":
         ordered = np.sort(scores[np.isfinite(scores)])
         if len(ordered) == 0:
             return cls(np.zeros(1), np.zeros(1), 1.0)
@@ -28,7 +28,7 @@ class Rarity:
         # An exponential tail, through the median so that one wild row cannot flatten it.
         excess = ordered[ordered > knots[-1]] - knots[-1]
         halving = np.median(excess) if len(excess) else np.ptp(knots) / len(knots) or 0.3
-        return cls(knots, -np.log10(share_as_high), float(np.log10(2) / halving))
+        return cls(knots, -np.log10(share_as_high), max(least_slope, float(np.log10(2) / halving)))
 
     def __call__(self, scores: np.ndarray) -> np.ndarray:
         beyond = scores - scores.clip(self.scores[0], self.scores[-1])
@@ -39,17 +39,8 @@ def grow_support(
     points: np.ndarray, n_trees: int, rng: np.random.Generator, threads: int, room: float = 1.0
 ) -> BoxForest:
     """Boxes around all of `points`, from fine to coarse."""
-    leaf_sizes = np.ceil(np.geomspace(*LEAF, n_trees) * np.sqrt(len(points))).astype(int).tolist()
+    leaf_sizes = np.ceil(np.geomspace(1, 16, n_trees) * np.sqrt(len(points))).astype(int).tolist()
     return BoxForest.grow(points, [np.arange(len(points))] * n_trees, leaf_sizes, rng, threads, room)
-
-
-LEAF = (1, 16)
-
-
-def split_for_trial(unit: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Rows to grow boxes on, and a quarter to measure against them. One unit alone serves as both."""
-    tried = (rng.permutation(unit.max() + 1) % 4 == 0)[unit]
-    return np.flatnonzero(tried if tried.all() else ~tried), np.flatnonzero(tried)
 
 
 def grow_crowds(points: np.ndarray, rng: np.random.Generator, threads: int) -> BoxForest:
