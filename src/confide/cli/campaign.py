@@ -15,8 +15,18 @@ def _names(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
 @click.command("campaign")
 @click.argument("data", nargs=-1, required=True)
 @click.option("--out", metavar="DIR", required=True, help="The folder for the report and the trial log.")
-@click.option("--label", metavar="COLUMN", help="The column of classes.  [default: found by its name]")
-@click.option("--normal", metavar="VALUE", help="The benign class.  [default: found by its name]")
+@click.option(
+    "--label",
+    metavar="COLUMN",
+    multiple=True,
+    help="The column of classes; repeat it if tables differ.  [default: found by its name]",
+)
+@click.option(
+    "--normal",
+    metavar="VALUE",
+    multiple=True,
+    help="The benign class; likewise.  [default: found by its name]",
+)
 @click.option("--full", is_flag=True, help="The paper's whole design. It takes about 20 times as long.")
 @click.option(
     "--bases",

@@ -103,7 +103,7 @@ def test_each_size_is_timed_by_a_fit_of_that_size(result):
 
 def test_a_base_that_fails_is_listed_and_the_rest_go_on(result, folder):
     assert set(result.failures.base) == {"broken"}
-    assert set(result.results.base) == {"gnb", "lda", HOSTILE, "confide"}
+    assert set(result.results.base) == {"gnb", "lda", HOSTILE, "confide", "open_set"}
     assert "out of order" in (folder / "report.html").read_text()
     assert "AdaBoost" not in set(result.results.query("base == 'lda'").method), "LDA takes no weights"
 
@@ -154,6 +154,29 @@ def test_the_full_design_is_the_papers_grid():
         own = [fit.arguments for fit in fits if fit.method == method]
         assert len(own) == 9
         assert sum(len(one["sizes"]) * len(one["fusions"]) for one in own) == variants
+
+
+def test_each_table_takes_the_first_label_and_normal_class_that_it_has(flows):
+    table = flows.rename(columns={"label": "Kind"}).replace({"Kind": {"normal": "quiet"}})
+    source = read_source("flows", table, ["state?", "kind"], ["fine", "QUIET"], 100, {})
+    assert source.classes[source.normal] == "quiet" and len(source.y) == 100
+    assert len(source.classes) == table["Kind"].nunique(), "the row cap keeps every class"
+    with pytest.raises(ConfideError, match=r"flows: .*--label"):
+        read_source("flows", table, None, None, 100, {})
+
+
+def test_a_base_needs_no_library_and_no_predict(flows):
+    class Coin:
+        def fit(self, X, y):
+            self.classes_ = np.unique(y)
+            return self
+
+        def predict_proba(self, X):
+            return np.tile([0.4, 0.6], (len(X), 1))
+
+    found = campaign(flows, bases=Coin(), leave_out=1, **QUICK)
+    assert found.failures.empty
+    assert found.answers["robustness"][["rec_unk", "false_alarm_rate"]].eq(1).all(axis=None)
 
 
 def talent_folder(folder, task="multiclass"):

@@ -169,9 +169,12 @@ def test_fingerprints_tell_apart_what_differs_and_nothing_else():
     def frame(**changes):
         return pd.DataFrame({"a": [1.0, 2.0], "b": ["x", "y"]} | changes)
 
-    def own_class(answer):
+    def own_class(answer, helper=0):
         namespace = {"__name__": "notebook"}
-        exec(f"class Own:\n def predict(self): return {answer}", namespace)
+        exec(
+            f"def help(): return {helper}\nclass Own:\n def predict(self): return help() + {answer}",
+            namespace,
+        )
         return namespace["Own"]
 
     makers = [
@@ -189,6 +192,9 @@ def test_fingerprints_tell_apart_what_differs_and_nothing_else():
         lambda: LogisticRegression(C=2),
         lambda: own_class(1),
         lambda: own_class(2),
+        lambda: own_class(2, helper=1),
+        lambda: own_class(1)(),
+        lambda: own_class(2)(),
     ]
     digests = [fingerprint(make()) for make in makers]
     assert len(set(digests)) == len(makers)

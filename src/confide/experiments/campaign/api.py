@@ -32,7 +32,7 @@ def campaign(
     data: Any,
     out: str | os.PathLike[str] | None = None,
     *,
-    label: str | int | None = None,
+    label: str | int | Sequence[str] | None = None,
     normal: Any = None,
     full: bool = False,
     bases: Mapping[str, Any] | Iterable[Any] | str | None = None,
@@ -52,6 +52,7 @@ def campaign(
         files and frames by name. Each is a table of its own.
     out: the folder for report.html, results.csv, tables/ and the trial log. With None, nothing is kept.
     label, normal: the label column and its benign class. By default both are found by their names.
+        Of a list, each table takes the first that it has.
     full: the paper's whole grid, every attack left out in turn, and up to 200,000 rows.
     bases: catalog names or your own estimators, in a list or in a dict by name. By default the paper's 13.
     grid: changes to the grid, such as `{"boosting": {"n_base": [10, 50]}}`, or a TOML file of them.

@@ -4,21 +4,24 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from sklearn.base import clone
+from sklearn.base import ClassifierMixin, clone
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from confide.ensembles.boosting import ConfidenceBoosting
 from confide.ensembles.catalog import BASES, PAPER_BASES, make_base
 from confide.ensembles.detectors import is_detector
 from confide.ensembles.foreign_learners import check_bases
+from confide.ensembles.open_set.classifier import OpenSetClassifier
 from confide.experiments.campaign import fitting, grid
 from confide.experiments.campaign.grid import Grid, Settings
 from confide.experiments.campaign.problems import Form
-from confide.support.errors import ConfideError
+from confide.support.errors import ConfideError, name_some
 from confide.support.extras import MissingExtraError
 from confide.support.progress import logger
 
-OWN = "confide"  # the "base" of contenders that are confide as it comes
+# confide as it comes, on the table as it was read. These names stand where a base's would.
+_OWN = {"confide": ConfidenceBoosting(), "open_set": OpenSetClassifier(normal_label=0)}
 
 _TREE_ENSEMBLES = ("rf", "et", "logitboost", "xgboost")
 _TREE_ENSEMBLE_SIZES = (5, 10, 20, 100)
@@ -57,7 +60,7 @@ class Design:
 
         If `timed`, the smaller sizes of each fast ensemble are also fitted by themselves, for their cost.
         """
-        fits = [_single(OWN, "Default", ConfidenceBoosting(), "raw")] if self.defaults else []
+        fits = [_single(name, "Default", model, "raw") for name, model in _OWN.items() if self.defaults]
         for name, base in self.bases.items():
             family = self._family(name)
             form: Form = "numbers" if family in _UNSCALED else "scaled"
@@ -65,7 +68,7 @@ class Design:
             fits += self._ensembles(name, form, timed and family not in _SLOW)
             if self.defaults and family not in _SLOW:
                 fits.append(_single(name, "Default", ConfidenceBoosting(base), form))
-            if whole and not is_detector(base) and (self.full or family not in _SLOW):
+            if whole and _is_classifier(base) and (self.full or family not in _SLOW):
                 fits += self._rivals(name, form)
             if whole and family in _TREE_ENSEMBLES:
                 for size in _TREE_ENSEMBLE_SIZES:
@@ -98,6 +101,11 @@ class Design:
             yield Fit(name, "AdaBoost", fitting.fit_adaboost, shared | {"sizes": own["boosting"]["n_base"]})
 
 
+def _is_classifier(base: Any) -> bool:
+    """Whether scikit-learn's ensembles take `base`. Ours ask less of one."""
+    return isinstance(base, ClassifierMixin | Pipeline) and hasattr(base, "predict") and not is_detector(base)
+
+
 def _single(base: str, method: str, model: Any, form: Form, settings: Settings | None = None) -> Fit:
     return Fit(base, method, fitting.fit_single, {"model": model, "form": form}, settings or {})
 
@@ -112,9 +120,9 @@ def choose_bases(bases: Mapping[str, Any] | Iterable[Any] | str | None) -> dict[
         listed = [bases] if isinstance(bases, str) or hasattr(bases, "fit") else bases
         named = [(base.lower() if isinstance(base, str) else type(base).__name__, base) for base in listed]
     chosen = {name: make_base(base) if isinstance(base, str) else base for name, base in named}
-    if len(chosen) < len(named) or OWN in chosen or not chosen:
+    if len(chosen) < len(named) or chosen.keys() & _OWN or not chosen:
         raise ConfideError(
-            f"Give one base or more, each with a name of its own but {OWN!r}. A dict names them."
+            f"Give one base or more, each with a name of its own but {name_some(_OWN)}. A dict names them."
         )
     for base in chosen.values():
         check_bases([base])

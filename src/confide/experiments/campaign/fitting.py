@@ -33,7 +33,7 @@ def fit_single(source: Source, seed: int, left_out: int | None, model: Any, form
     """A model that contains no other: a base, a tree ensemble of some size, or confide's defaults."""
     run = _Run(source.problem(seed, left_out), model, form)
     run.fit()
-    alarms = run.predict(run.model.predict)
+    alarms = run.predict(getattr(run.model, "predict", None) or run.likelier_class) != 0  # "unknown" is one
     return _answer([run.costs()], [alarms])
 
 
@@ -159,6 +159,10 @@ class _Run:
         self._predict_seconds = time.process_time() - started
         return predicted
 
+    def likelier_class(self, X: Any) -> np.ndarray:
+        """`predict`, for a base that has only probabilities."""
+        return np.argmax(self.model.predict_proba(X), axis=1)
+
     def costs(self) -> Settings:
         return {
             "fit_seconds": self._fit_seconds,
@@ -178,5 +182,5 @@ class _Run:
             small = clone(self.model)
             small.set_params(**dict.fromkeys({"n_base", "n_estimators"} & small.get_params().keys(), 2))
             small.fit(X, None if self._y is None else self._y[rows])
-            getattr(small, "learner_outputs", small.predict)(X)
             small.predict(X)
+            small.learner_outputs(X)

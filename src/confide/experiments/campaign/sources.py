@@ -1,7 +1,8 @@
 """Find the tables that a campaign is given, and take from each its rows and its normal class."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,11 @@ import pandas as pd
 
 from confide.experiments.campaign import talent
 from confide.experiments.campaign.problems import Source
-from confide.support.errors import ConfideError
+from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
 from confide.tables.dataset import load_dataset
 from confide.tables.labels import benign_class, class_key, find_class, guess_label
+from confide.tables.names import find_column
 from confide.tables.reading import list_paths, read_table
 from confide.tables.splits import stratified_order
 
@@ -56,18 +58,18 @@ def _expand(item: Any) -> Iterator[Any]:
 
 
 def read_source(
-    name: str, table: Any, label: str | int | None, normal: Any, rows: int, options: Mapping[str, Any]
+    name: str, table: Any, label: Any, normal: Any, rows: int, options: Mapping[str, Any]
 ) -> Source:
     """Read a table and keep a stratified sample of at most `rows` rows, the same for every seed."""
     try:
         if isinstance(table, str | os.PathLike) and talent.is_talent(Path(table)):
             table, label = talent.read_talent(Path(table)), "label"
-        dataset = load_dataset(table, _guess_label(table, options) if label is None else label, **options)
+        dataset = load_dataset(table, _label_column(table, _listed(label), options), **options)
         assert dataset.y is not None
         kept = np.sort(stratified_order(dataset.y, first=_FEWEST_ROWS)[:rows])
         y, classes = pd.factorize(dataset.y[kept], sort=True)
         sizes = np.bincount(y)
-        normal_code = _normal_code(name, list(classes), sizes, normal)
+        normal_code = _normal_code(name, list(classes), sizes, _listed(normal))
         if min(sizes[normal_code], np.delete(sizes, normal_code).max(initial=0)) < _FEWEST_ROWS:
             raise ConfideError(f"The normal class and one other need at least {_FEWEST_ROWS} rows each.")
     except ConfideError as error:
@@ -75,16 +77,30 @@ def read_source(
     return Source(dataset.X.iloc[kept].reset_index(drop=True), y, list(map(str, classes)), normal_code)
 
 
-def _guess_label(table: Any, options: Mapping[str, Any]) -> str:
+def _listed(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+
+
+def _first_found(wanted: list[Any], find: Callable[[Any, Any], Any], among: list[Any]) -> Any:
+    """Tables name their labels and classes differently, so each takes the first name that it has."""
+    for name in wanted[:-1]:
+        with suppress(ConfideError):
+            return find(name, among)
+    return find(wanted[-1], among)
+
+
+def _label_column(table: Any, labels: list[str | int], options: Mapping[str, Any]) -> str | int:
+    if len(labels) == 1:
+        return labels[0]
     reading = {name: value for name, value in options.items() if name not in ("keep", "drop")}
-    names = (table if hasattr(table, "columns") else read_table(table, **reading)).columns
-    if label := guess_label(map(str, names)):
+    names = list(map(str, (table if hasattr(table, "columns") else read_table(table, **reading)).columns))
+    if label := _first_found(labels, find_column, names) if labels else guess_label(names):
         return label
-    raise ConfideError("No column is named like a label. Name it with --label.")
+    raise ConfideError(f"None of {name_some(names)} is named like a label. Name it with --label.")
 
 
-def _normal_code(name: str, classes: list[Any], sizes: np.ndarray, normal: Any) -> int:
-    found = benign_class(classes) if normal is None else find_class(normal, classes)
+def _normal_code(name: str, classes: list[Any], sizes: np.ndarray, normals: list[Any]) -> int:
+    found = _first_found(normals, find_class, classes) if normals else benign_class(classes)
     if found is not None:
         return classes.index(found)
     keys = [class_key(value) for value in classes]

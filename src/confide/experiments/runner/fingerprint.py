@@ -14,6 +14,8 @@ import joblib
 import numpy as np
 import pandas as pd
 
+_NOT_BEHAVIOUR = ("__doc__", "__firstlineno__")
+
 
 def fingerprint(value: Any) -> str:
     """A digest that is the same in every process for equal data, parameters and library versions."""
@@ -52,11 +54,13 @@ def _parts(value: Any) -> Iterator[str | bytes | memoryview]:
     elif isinstance(value, CodeType):
         yield from _parts((value.co_code, value.co_names, value.co_consts))
     elif inspect.isclass(value) or inspect.isfunction(value):
-        yield from _definition_parts(value)
+        yield from _definition_parts(value, set())
     elif hasattr(value, "get_params"):
         yield from _parts((type(value), value.get_params(deep=False)))
     elif dataclasses.is_dataclass(value):
         yield from _parts((type(value), [getattr(value, field.name) for field in dataclasses.fields(value)]))
+    elif hasattr(value, "__dict__") and not _release_of(type(value)):
+        yield from _parts((type(value), vars(value)))
     else:
         yield joblib.hash(value)
 
@@ -75,18 +79,35 @@ def _frame_parts(frame: pd.DataFrame) -> Iterator[str | bytes | memoryview]:
             yield from _parts([frame.iloc[:, column] for column in columns])
 
 
-def _definition_parts(definition: Any) -> Iterator[str | bytes | memoryview]:
-    """A library's class or function is known by its release; the user's own, by its code."""
+def _definition_parts(definition: Any, seen: set[Any]) -> Iterator[str | bytes | memoryview]:
+    """A library's class or function is known by its release; the user's own, by its code and what that uses."""
     yield f"{definition.__module__}.{definition.__qualname__}"
-    if release := _release(definition.__module__.partition(".")[0]):
+    if release := _release_of(definition):
         yield release
-    elif inspect.isfunction(definition):
-        captured = [cell.cell_contents for cell in definition.__closure__ or ()]
-        captured = [item for item in captured if not callable(item)]
-        yield from _parts((definition.__code__, definition.__defaults__, captured))
-    else:
-        methods = {name: item for name, item in vars(definition).items() if inspect.isfunction(item)}
-        yield from _parts((definition.__bases__, {name: item.__code__ for name, item in methods.items()}))
+    elif definition not in seen:
+        seen.add(definition)
+        if inspect.isfunction(definition):
+            yield from _parts((definition.__code__, definition.__defaults__))
+            named = [definition.__globals__.get(name) for name in _names_in(definition.__code__)]
+            used = named + [cell.cell_contents for cell in definition.__closure__ or ()]
+        else:
+            members = (item for name, item in sorted(vars(definition).items()) if name not in _NOT_BEHAVIOUR)
+            used = [*definition.__bases__, *members]
+        for item in used:
+            item = item.__func__ if isinstance(item, staticmethod | classmethod) else item
+            if inspect.isclass(item) or inspect.isfunction(item):
+                yield from _definition_parts(item, seen)
+            elif isinstance(item, int | float | str | tuple | np.ndarray):
+                yield from _parts(item)
+
+
+def _names_in(code: CodeType) -> list[str]:
+    inner = (name for item in code.co_consts if isinstance(item, CodeType) for name in _names_in(item))
+    return [*code.co_names, *inner]
+
+
+def _release_of(definition: Any) -> str:
+    return _release(str(definition.__module__).partition(".")[0])
 
 
 @cache

@@ -84,8 +84,10 @@ def _verdict(findings: Findings, tables: Tables) -> Blocks:
 def _gains(findings: Findings, tables: Tables) -> Blocks:
     if "gain_mcc" not in tables:
         return
-    yield tables["gain_mcc"]
     honest, flattering = findings.answers["gain_mcc"], findings.answers["gain_mcc_best_on_test"]
+    gaining = (f"{(plots.gain_of(honest, method) > 0).sum()} under {method}" for method in _ENSEMBLES)
+    yield f"Of {_count(len(honest), 'base')}, the mean MCC is higher for {' and '.join(gaining)}."
+    yield tables["gain_mcc"]
     yield Beside([plots.gains(honest, flattering, method) for method in _ENSEMBLES])
     yield from _folded(_ON_TEST, tables, "gain_mcc_best_on_test")
     yield from _folded("By accuracy", tables, "gain_accuracy", "gain_accuracy_best_on_test")
@@ -142,9 +144,21 @@ def _robustness(findings: Findings, tables: Tables) -> Blocks:
         yield "No attack was left out. That takes two attack classes or more, one with ten test rows."
         return
     yield "An attack class is taken out of the training and validation rows. Always alarming would score 1."
+    yield from _robustness_changes(findings.answers["robustness"])
     yield tables["robustness"]
     yield Beside([plots.robustness(findings.answers["robustness"])])
     yield from _folded("Best rec-unk on test", tables, "robustness_best_on_test")
+
+
+def _robustness_changes(frame: pd.DataFrame) -> Blocks:
+    scores = frame.set_index(["method", "base"])[["rec_unk", "false_alarm_rate"]]
+    if {"Base", *_ENSEMBLES} <= set(frame["method"]):
+        changes = {method: (scores.loc[method] - scores.loc["Base"]).mean() for method in _ENSEMBLES}
+        yield " ".join(
+            f"{method} moves rec-unk by {change.rec_unk:+.3f}, and false alarms by "
+            f"{100 * change.false_alarm_rate:+.2f} points."
+            for method, change in changes.items()
+        )
 
 
 def _ranks(findings: Findings, tables: Tables) -> Blocks:

@@ -23,8 +23,8 @@ _TITLES = {
     "cblof": "CBLOF",
     "pca": "PCA",
     "inne": "INNE",
-    "confide": "ConfidenceBoosting()",
 }
+_OWN_TITLES = {"confide": "ConfidenceBoosting()", "open_set": "OpenSetClassifier()"}
 RULES = {
     "paired": "Paired interval",
     "overlap": "Overlap",
@@ -38,11 +38,13 @@ _FLATTERING = (
 
 
 def title(base: str) -> str:
-    return _TITLES.get(base, base)
+    return _TITLES.get(base) or _OWN_TITLES.get(base, base)
 
 
 def contender(base: str, method: str) -> str:
-    return title(base) if method == "Base" or base == "confide" else f"{method} of {title(base)}"
+    if method == "Base" or base in _OWN_TITLES:
+        return title(base)
+    return f"{'Default boosting' if method == 'Default' else method} of {title(base)}"
 
 
 def campaign_tables(findings: Findings) -> dict[str, Table]:
@@ -140,7 +142,7 @@ def _costs(frame: pd.DataFrame) -> Table:
 
 def _defaults(frame: pd.DataFrame) -> Table:
     names = {"Base": "Alone", "ConfBag": "ConfBag", "ConfBoost": "ConfBoost", "Default": "confide's defaults"}
-    caption = f"Mean test MCC of ConfidenceBoosting with no settings, beside the paper's grids. {_HONEST}"
+    caption = f"Mean test MCC of confide with no settings, beside the paper's grids. {_HONEST}"
     return from_frame(frame, {method: Column(name, ".3f") for method, name in names.items()}, caption)
 
 
