@@ -25,6 +25,9 @@ from confide.trees.forest import Forest
 
 Trainer = TreeTrainer | ForeignTrainer
 
+# Every sample holds some rows of every class, but those that weigh next to nothing should get no leaf.
+_NEGLIGIBLE_SHARE = 1e-6
+
 
 class ConfidenceEnsemble(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
     """Learners of one base, or of several in turn, fused by their confidence."""
@@ -137,6 +140,11 @@ class ConfidenceEnsemble(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return self.learners_.forest
 
     @property
+    def sharpness_(self) -> float | None:
+        """The power that calibrates the default ensemble's fused probabilities; None for any other."""
+        return self.learners_.sharpness if isinstance(self.learners_, TreeLearners) else None
+
+    @property
     def feature_importances_(self) -> np.ndarray:
         """The mean of the learners' importances, where they have any."""
         if isinstance(self.learners_, TreeLearners):
@@ -210,8 +218,12 @@ class ConfidenceEnsemble(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             cached = self._cache = _Fusion(key, self._rule(), thread_count(self.n_jobs))
         return cached
 
+    def _fixed_threshold(self) -> float:
+        """`conf_thr` if it is a number, or else 0."""
+        return 0.0 if isinstance(self.conf_thr, str | None) else float(self.conf_thr)
+
     def _rule(self) -> Rule:
-        threshold = 0.0 if isinstance(self.conf_thr, str | None) else float(self.conf_thr)
+        threshold = self._fixed_threshold()
         count = self.n_decisors or 0
         inputs.require("n_decisors", count, count <= self.n_base_, f"at most the {self.n_base_} learners")
         if not count and self.perc_decisors is not None:
@@ -222,7 +234,7 @@ class ConfidenceEnsemble(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     def _bases(self) -> list[Any]:
         if self.clf is None:
-            return [DecisionTree(max_features="sqrt")]
+            return [DecisionTree(max_features="sqrt", min_weight_fraction_leaf=_NEGLIGIBLE_SHARE)]
         return list(self.clf) if isinstance(self.clf, list | tuple) else [self.clf]
 
     def _targets(

@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
+from confide.ensembles.calibration import best_sharpness, sharpen
 from confide.ensembles.confidence import Measure, checked_confidence, confidence_of
 from confide.ensembles.detectors import DetectorLearner, final_step, is_detector
 from confide.ensembles.fusion import Rule, fuse
@@ -40,7 +39,7 @@ class Learner:
             # A learner with no answer (naive Bayes on constant columns, say) is as unsure as can be.
             proba = np.where(np.isfinite(proba).all(axis=1, keepdims=True), proba, 1 / proba.shape[1])
         if self.sharpness is not None:
-            proba = softmax(self.sharpness * _logarithm(proba), axis=1)
+            proba = sharpen(proba, self.sharpness)
         if measure is None and _has_own_confidence(self.estimator):
             source = f"{type(self.estimator).__name__}.predict_confidence"
             return proba, checked_confidence(self.estimator.predict_confidence(X), len(proba), source)
@@ -94,12 +93,11 @@ class ForeignTrainer:
                 estimator.fit(sample, self.labels[rows].astype(np.int64), **weights)
         if calibrates and len(held_out):
             proba, _ = learner.outputs(take_rows(self.X, held_out), "max")
-            learner.sharpness = _best_sharpness(proba, self.labels[held_out])
+            learner.sharpness = best_sharpness(proba, self.labels[held_out], np.ones(len(held_out)))
         return learner
 
-    def training_proba(self, learners: list[Learner]) -> np.ndarray:
-        """The mean of the learners' probabilities for every training row."""
-        return sum(learner.outputs(self.X, "max")[0] for learner in learners) / len(learners)
+    def training_proba(self, learner: Learner) -> np.ndarray:
+        return learner.outputs(self.X, "max")[0]
 
     def training_confidence(self, learner: Learner, measure: Measure) -> np.ndarray:
         return learner.outputs(self.X, measure)[1]
@@ -193,17 +191,3 @@ def _weight_keyword(estimator: Any) -> str:
     if isinstance(estimator, Pipeline):
         return f"{estimator.steps[-1][0]}__{_weight_keyword(estimator[-1])}"
     return "sample_weight"
-
-
-def _logarithm(proba: np.ndarray) -> np.ndarray:
-    return np.log(proba + 1e-6)
-
-
-def _best_sharpness(proba: np.ndarray, labels: np.ndarray) -> float:
-    """Temperature scaling: the power on the probabilities that gives the least log loss."""
-    logs, rows = _logarithm(proba), np.arange(len(labels))
-
-    def loss(log_power: float) -> float:
-        return float(-log_softmax(np.exp(log_power) * logs, axis=1)[rows, labels].mean())
-
-    return float(np.exp(minimize_scalar(loss, bounds=(-5, 2), options={"xatol": 0.01}).x))

@@ -43,6 +43,9 @@ class Draws(NamedTuple):
         with np.errstate(divide="ignore"):
             return cls(labels, n_classes, np.log(weights), max(1, round(ratio * np.count_nonzero(weights))))
 
+    def weights(self) -> np.ndarray:
+        return np.exp(self.log_weights - self.log_weights.max())
+
     def sampler(self, boost: np.ndarray | float = 0.0) -> Sampler:
         return Sampler(self.labels, self.n_classes, self.log_weights + boost, self.size)
 

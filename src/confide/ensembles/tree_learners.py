@@ -8,6 +8,7 @@ from sklearn.base import clone
 
 from confide.ensembles.confidence import Measure, confidence_of
 from confide.ensembles.fusion import Rule
+from confide.support.errors import ConfideError
 from confide.tables.encoding import ColumnEncoder
 from confide.trees import inputs
 from confide.trees.binning import bin_table
@@ -50,17 +51,16 @@ class TreeTrainer:
         usable = self.varying if features is None else np.intersect1d(self.varying, features)
         return grow_tree(self.table, self.labels, self.weights, self.n_classes, rows, usable, limits, seed)
 
-    def training_proba(self, trees: list[Tree]) -> np.ndarray:
-        """The mean of the trees' probabilities for every training row."""
-        forest = self._join(trees)
-        return fuse_leaves(forest, self.X, Voting(np.ones(len(forest.values)), 0, 0.0, False), self.threads)
+    def training_leaves(self, tree: Tree, threads: int = 1) -> tuple[np.ndarray, np.ndarray]:
+        """Which row of the tree's leaf values each training row reaches, and those values."""
+        forest = self._join([tree])
+        return (~forest.children).view(np.uint32).take(find_leaves(forest, self.X, threads)[0]), forest.values
 
     def training_confidence(self, tree: Tree, measure: Measure) -> np.ndarray:
-        forest = self._join([tree])
-        confidence = confidence_of(forest.values, measure)
-        if np.ptp(confidence) == 0:  # as in a fully grown tree: there is no need to look where rows land
-            return np.full(len(self.labels), confidence[0])
-        return confidence[~forest.children[find_leaves(forest, self.X, self.threads)[0]]]
+        if len(tree.mixed_leaves) == 0 and not callable(measure):
+            return np.ones(len(self.labels))  # wherever a row lands, the leaf is pure
+        leaves, values = self.training_leaves(tree, self.threads)
+        return confidence_of(values, measure).take(leaves)
 
     def finish(self, trees: list[Tree], features: list[np.ndarray | None]) -> "TreeLearners":
         shares = importances(trees, self.X.shape[1])
@@ -79,6 +79,7 @@ class TreeLearners:
     forest: Forest
     features: list[np.ndarray | None]
     importances: np.ndarray
+    sharpness: float | None = None
 
     def check(self, ensemble: Any, X: Any) -> Any:
         return inputs.engine_input(ensemble, self.encoder, X)
@@ -90,7 +91,7 @@ class TreeLearners:
     def fused(self, X: Any, rule: Rule, measure: Measure, threads: int, class_only: bool) -> np.ndarray:
         cached = self.__dict__.get("_voting")
         if cached is None or cached[0] != (rule, measure):
-            voting = Voting(confidence_of(self.forest.values, measure), *rule)
+            voting = Voting(confidence_of(self.forest.values, measure), *rule, self.sharpness or 0.0)
             cached = self.__dict__["_voting"] = (rule, measure), voting
         return fuse_leaves(self.forest, X, cached[1], threads, class_only)
 
@@ -108,6 +109,11 @@ class TreeLearners:
         tree.classes_, tree.encoder_, tree.forest_ = np.arange(forest.n_classes), encoder, forest
         tree.__dict__.update(n_features_in_=forest.n_features, _columns=None)
         return tree
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+        if not (self.sharpness is None or (isinstance(self.sharpness, float) and 0 < self.sharpness < 10)):
+            raise ConfideError("The model's calibration is damaged. Use an intact copy, or fit again.")
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name != "_voting"}

@@ -16,6 +16,7 @@ from confide.trees.forest import Forest
 from confide.trees.jit import kernel, step
 
 LEAST_WEIGHT = 1e-12  # so that learners who are all at confidence 0 still give an average
+FLOOR = 0.002  # of probability, which calibration spreads over the classes so that none is impossible
 _BLOCK_ROWS = 256
 _PAIRS_PER_THREAD = 20_000  # with fewer, waking a thread costs more than it saves
 _DENSE_CELLS = 4_000_000  # of a sparse table, made dense at a time
@@ -28,6 +29,7 @@ class Voting(NamedTuple):
     n_decisors: int  # 0 to admit by `least_confidence` instead
     least_confidence: float
     weighted: bool
+    sharpness: float = 0.0  # the power of `ensembles.calibration.sharpen`, or 0 for none
 
 
 def find_leaves(forest: Forest, X: Any, threads: int = 1) -> np.ndarray:
@@ -46,7 +48,8 @@ def fuse_leaves(
 ) -> np.ndarray:
     """Each row's fused class probabilities.
 
-    With `class_only`, a row stops once the remaining trees cannot change which probability is largest.
+    With `class_only`, only each row's largest entry means anything: a row stops once the remaining trees
+    cannot change which that is.
     """
     proba = np.zeros((X.shape[0], forest.values.shape[1]))
 
@@ -125,6 +128,7 @@ def _fuse(
     n_decisors: int,
     least_confidence: float,
     weighted: bool,
+    sharpness: float,
     class_only: bool,
     proba: np.ndarray,
 ) -> None:
@@ -163,7 +167,10 @@ def _fuse(
                 n_open = _drop_settled(rows, n_open, sums, n_trees - last)
                 if n_open == 0:
                     break
-        _normalise(sums)
+        if not class_only:
+            _normalise(sums)
+            if sharpness:
+                _sharpen(sums, sharpness)
 
 
 @step
@@ -270,6 +277,17 @@ def _drop_settled(rows: np.ndarray, n_open: int, sums: np.ndarray, trees_left: i
         rows[kept] = row
         kept += first - second <= trees_left + 1e-6
     return kept
+
+
+@step
+def _sharpen(proba: np.ndarray, sharpness: float) -> None:
+    floor = FLOOR / proba.shape[1]
+    of_none, of_all = floor**sharpness, (1 + floor) ** sharpness  # powers are slow, and these two are most
+    for row in range(proba.shape[0]):
+        for c in range(proba.shape[1]):
+            share = proba[row, c]
+            proba[row, c] = of_none if share == 0 else of_all if share == 1 else (share + floor) ** sharpness
+    _normalise(proba)
 
 
 @step

@@ -1,0 +1,68 @@
+"""The rules of boosting: after each round, which rows gain weight, and what the next round looks like."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from confide.ensembles import detectors
+from confide.ensembles.confidence import Measure, confidence_of
+from confide.ensembles.sampling import Draws
+from confide.support.threads import thread_map
+
+UNSURE_SHARE = 0.4  # with no threshold given, this share of the rows counts as unsure
+TREES_SURE_FROM = 0.9  # trees mostly agree, so a share of the rows would say nothing
+
+
+class LearnerRule:
+    """Eq. 9 of the paper: rows on which the newest learner is unsure gain weight, and the others lose it."""
+
+    per_round = 1
+
+    def __init__(
+        self, trainer: Any, draws: Draws, learning_rate: float, threshold: float | None, measure: Measure
+    ) -> None:
+        self.trainer, self.draws, self.threshold, self.measure = trainer, draws, threshold, measure
+        self.step = math.log(learning_rate)
+        self.boost = np.zeros(len(draws.labels))  # logarithms, since plain weights underflow
+
+    def train_round(self, unfitted: list[Any], seeds: list[int], threads: int) -> list[Any]:
+        sampler = self.draws.sampler(self.boost)
+        return thread_map(
+            lambda job: self.trainer.train(job[0], sampler.draw(job[1]), None),
+            zip(unfitted, seeds, strict=True),
+            threads,
+        )
+
+    def reweigh(self, newest: list[Any]) -> None:
+        self.boost += (2 * self.step) * self._gaining(newest) - self.step
+
+    def _gaining(self, newest: list[Any]) -> np.ndarray:
+        return self._unsure(self.trainer.training_confidence(newest[0], self.measure))
+
+    def _unsure(self, confidence: np.ndarray) -> np.ndarray:
+        return confidence < (self.threshold or np.quantile(confidence, UNSURE_SHARE))
+
+
+class EnsembleRule(LearnerRule):
+    """Rows on which the ensemble so far is unsure gain weight."""
+
+    _total: Any = 0.0
+    _count = 0
+
+    def _gaining(self, newest: list[Any]) -> np.ndarray:
+        return self._unsure(confidence_of(self._mean_proba(newest), self.measure))
+
+    def _mean_proba(self, newest: list[Any]) -> np.ndarray:
+        for learner in newest:
+            self._total = self._total + self.trainer.training_proba(learner)
+        self._count += len(newest)
+        return np.asarray(self._total / self._count)
+
+
+class InlierRule(EnsembleRule):
+    """Rows that the detectors so far are sure are normal gain weight, so later ones see cleaner data."""
+
+    def _gaining(self, newest: list[Any]) -> np.ndarray:
+        contamination = detectors.contamination_of(self.trainer.bases)
+        return detectors.sure_inliers(self._mean_proba(newest)[:, 1], contamination)
