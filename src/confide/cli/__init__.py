@@ -1,6 +1,8 @@
 """The `confide` command. Each subcommand is a file here, loaded only when it is needed."""
 
+import atexit
 import errno
+import gc
 import os
 import sys
 from importlib import import_module
@@ -22,6 +24,7 @@ class _Commands(click.Group):
         return import_module(f"confide.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        _spare_the_collector()
         try:
             with feedback(quiet=ctx.params["quiet"]):
                 return super().invoke(ctx)
@@ -40,6 +43,12 @@ class _Commands(click.Group):
             raise _Mistake(_describe(error)) from None
         except MemoryError:
             raise _Mistake("Out of memory. Use fewer rows or columns, or a larger machine.") from None
+
+
+def _spare_the_collector() -> None:
+    """Importing scikit-learn and Numba makes objects that live until exit. Tracing them costs a second."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 class _Mistake(click.ClickException):

@@ -25,6 +25,7 @@ from confide.support.progress import logger
 @click.option("--alarms-only", is_flag=True, help="Write only the alarms, each with its row number.")
 @false_alarm_rate_option
 @click.option("--normal", metavar="VALUE", help="The class that is no alarm, if the model does not know it.")
+@click.option("--scheduler", metavar="ADDRESS", help="Score on this Dask cluster.")
 @reading_options
 @click.pass_context
 def command(ctx: click.Context, model: str, data: tuple[str, ...], **options: Any) -> None:

@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from confide.models.cluster import cluster_executor
 from confide.models.table_model import TableModel
 from confide.support.errors import ConfideError
 from confide.support.progress import report
@@ -37,8 +38,13 @@ class PredictionSummary:
     predictions: Counter[str] = field(default_factory=Counter)  # rows by answer
     alarms: int | None = None  # None where no class is known to be normal
     bad_lines: int = 0  # lines of a stream that were reported as malformed
-    drifted: dict[str, float] = field(default_factory=dict)  # share of rows outside the training range
+    drifted: dict[str, float] = field(default_factory=dict)  # columns, with their share of rows out of place
     interrupted: bool = False  # whether Ctrl-C ended a stream
+
+    def add(self, block: "_ScoredBlock") -> None:
+        self.rows += block.findings.rows
+        self.predictions += block.predictions
+        self.alarms = None if self.alarms is None else self.alarms + block.alarms
 
 
 def predict_file(
@@ -52,15 +58,15 @@ def predict_file(
     alarms_only: bool = False,
     false_alarm_rate: float | None = None,
     normal: Any = None,
-    executor: Any = None,
+    scheduler: Any = None,
     **reading: Any,
 ) -> PredictionSummary:
     """Write an answer for each row of `data`, in order, to `out` or to standard output.
 
     `data` is a file, several, a DataFrame, or "-" for standard input. A malformed line is an error in a
     file; in a stream it is logged and gets an empty answer. `passthrough` copies columns of the input.
-    `alarms_only` keeps the rows whose answer is not `normal`, and numbers them. `executor` is anything
-    with the `submit` of concurrent.futures. `reading` takes the options of `read_table`.
+    `alarms_only` keeps the rows whose answer is not `normal`, and numbers them. `scheduler` is the
+    address or client of a Dask cluster to score on. `reading` takes the options of `read_table`.
     """
     if not is_frame(data):
         data = list_paths(data)
@@ -77,18 +83,17 @@ def predict_file(
     sources = open_sources(data, ReadOptions(**reading), model.schema.expected(passed))
     summary = PredictionSummary(alarms=None if normal is None else 0)
     drift = model.estimator.drift_monitor() if model.has_budget else None
-    with RowWriter(out, scorer.format) as writer:
+    workers = nullcontext() if scheduler is None else cluster_executor(scheduler, scorer)
+    with RowWriter(out, scorer.format) as writer, workers as executor:
         position = 0
         for source in sources:
             check = InputCheck(model.schema, source)
             try:
                 for block in _scored(source, scorer, executor):
                     check.add(block.findings)
+                    summary.add(block)
                     writer.write(block.names, block.encoded(position, scorer.format), live=source.live)
                     position += block.findings.rows + len(block.findings.faults)
-                    summary.rows += block.findings.rows
-                    summary.predictions += block.predictions
-                    summary.alarms = None if summary.alarms is None else summary.alarms + block.alarms
                     if drift and len(block.sample):
                         drift.update(block.sample)
                     if out is not None and not source.live:

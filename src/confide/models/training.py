@@ -1,10 +1,14 @@
 """From raw files to a fitted TableModel: what `confide fit` does."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
 from confide.models.table_model import TableModel
 from confide.support.errors import ConfideError, name_some
+from confide.support.progress import logger
 from confide.tables.dataset import Columns, load_dataset
 from confide.tables.labels import find_class
 from confide.tables.reading import Data
@@ -52,7 +56,10 @@ def fit_table(
     dataset = load_dataset(
         data, label, keep=keep, drop=drop, least_classes=2 if normal is None else 1, **reading
     )
-    shared = {"false_alarm_rate": rate, "random_state": seed, "n_jobs": n_jobs}
+    if label is None and false_alarm_rate is None:
+        rate = _smallest_rate_that_fits(dataset.X)
+    estimator: Any
+    shared: dict[str, Any] = {"false_alarm_rate": rate, "random_state": seed, "n_jobs": n_jobs}
     if dataset.y is None:
         from confide.ensembles.open_set import AnomalyDetector
 
@@ -74,6 +81,16 @@ def fit_table(
         cause = " ".join(str(error).split()).rstrip(".")
         raise ConfideError(f"Fitting failed: {cause}. Change --base or --param.") from error
     return TableModel(dataset.schema, estimator)
+
+
+def _smallest_rate_that_fits(X: pd.DataFrame) -> float:
+    """The default rate, or a looser one for a table with too few rows to promise it."""
+    distinct = pd.util.hash_pandas_object(X, index=False).nunique() if len(X) < 1000 else len(X)
+    rate = math.ceil(150 / distinct) / 100
+    if rate <= DEFAULT_FALSE_ALARM_RATE or rate > 0.25:
+        return DEFAULT_FALSE_ALARM_RATE
+    logger.warning(f"With {distinct} distinct rows, the false-alarm rate is set to {rate:.0%} instead of 1%.")
+    return rate
 
 
 def _learner(

@@ -154,5 +154,5 @@ def render_predictions(summary: Any) -> str:
     if summary.drifted:
         worst = ", ".join(f"{name} ({share:.0%})" for name, share in list(summary.drifted.items())[:10])
         more = f" and {len(summary.drifted) - 10:,} more" if len(summary.drifted) > 10 else ""
-        lines.append(f"Drifted from training (share of rows out of range): {worst}{more}.")
+        lines.append(f"Drifted from training (share of rows out of place): {worst}{more}.")
     return "\n".join(map(printable, lines))

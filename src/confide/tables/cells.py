@@ -10,7 +10,7 @@ from confide.support.errors import ConfideError
 MISSING = frozenset({"", "?", "na", "n/a", "nan", "null", "#n/a", "<na>", "\\n"})
 # Missing only among numbers: as text, "none" and "-" are often real values.
 MISSING_NUMBER = MISSING | {
-    *("-", "--", "–", "—", ".", "none", "nil", "n.a.", "missing", "-nan"),
+    *("-", "--", ".", "none", "nil", "n.a.", "missing", "-nan"),
     *("#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"),
 }
 
@@ -18,14 +18,22 @@ _PLAIN = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", 
 _HEX = re.compile(r"0x[0-9a-f]{1,16}", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[+-]?\d+,\d+(?:e[+-]?\d+)?", re.IGNORECASE)
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
-_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '’])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
+_GROUPED = re.compile(r"([+-]?[1-9]\d{0,2}([., '])\d{3}(?:\2\d{3})*)(?:(?!\2)([.,])(\d+))?")
 _NEGATIVE = re.compile(r"\((\d[\d., ]*)\)|(\d[\d., ]*)-")
 _IPV4 = re.compile(r"(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)(?:\.|$)){4}")
+_TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
 _LONGEST_NUMBER = 400
 
 
 class AmbiguousNumberError(ConfideError):
     """A cell such as 1,234 in a file that nowhere shows which decimal mark it uses."""
+
+
+def ambiguous_number(text: str) -> AmbiguousNumberError:
+    return AmbiguousNumberError(
+        f"the mark in {text!r} could be decimal or could group thousands. "
+        "Name the decimal mark with --decimal ',' or --decimal '.'."
+    )
 
 
 def clean_text(text: str) -> str:
@@ -35,7 +43,9 @@ def clean_text(text: str) -> str:
 
 def text_key(text: str) -> str:
     """What stays of a value when it is padded or typed in another case."""
-    return unicodedata.normalize("NFKC", text).strip().casefold()
+    if text.isascii():
+        return text.strip().lower()
+    return unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).strip().casefold()
 
 
 def to_text(value: object) -> str:
@@ -49,15 +59,12 @@ def parse_number(text: str, decimal: str | None = ".") -> int | float | None:
     """Read a number, or return None for a word. `decimal` is the file's mark, or None if it is unknown."""
     if len(text) > _LONGEST_NUMBER:
         return None
-    text = text_key(text).replace("−", "-").replace("∞", "inf")
+    text = text_key(text).replace("∞", "inf")
     if negative := _NEGATIVE.fullmatch(text):
         text = "-" + (negative[1] or negative[2])
     if _AMBIGUOUS.fullmatch(text):
         if decimal is None and "," in text:
-            raise AmbiguousNumberError(
-                f"{text!r} could hold a decimal comma or a thousands comma. "
-                "Say which mark is decimal with --decimal , or --decimal ."
-            )
+            raise ambiguous_number(text)
         return float(text.replace(",", ".")) if (decimal or ".") in text else int(re.sub("[.,]", "", text))
     if _PLAIN.fullmatch(text):
         return int(text) if text.lstrip("+-").isdigit() else float(text)
@@ -74,6 +81,11 @@ def parse_number(text: str, decimal: str | None = ".") -> int | float | None:
 def is_number(text: str) -> bool:
     """Whether the text is a number under either decimal mark."""
     return parse_number(text, ",") is not None
+
+
+def is_ambiguous(text: str) -> bool:
+    """Whether the number's one mark could as well group thousands, as in 1.234."""
+    return _AMBIGUOUS.fullmatch(text.strip()) is not None
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

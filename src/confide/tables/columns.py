@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +19,7 @@ from confide.tables.cells import (
     to_text,
 )
 
-Column = pa.Array | pa.ChunkedArray
+Column: TypeAlias = pa.Array | pa.ChunkedArray
 
 TRUTH = {"true": 1, "false": 0}
 _INT64 = range(-(2**63), 2**63)
@@ -176,6 +177,15 @@ def distinct_texts(column: Column) -> tuple[pa.Array, list[str]]:
     return column.indices, values if pa.types.is_string(column.type.value_type) else list(
         map(to_text, values)
     )
+
+
+def as_floats(numbers: Column, origin: int = 0) -> Column:
+    """Numbers as float64, less `origin`. Integers are shifted first, while they are still exact."""
+    if origin and pa.types.is_integer(numbers.type):
+        exact = pa.decimal128(21)
+        return pc.subtract(numbers.cast(exact), pa.scalar(origin, exact)).cast(pa.float64())
+    floats = numbers if numbers.type == pa.float64() else numbers.cast(pa.float64(), safe=False)
+    return pc.subtract(floats, float(origin)) if origin else floats
 
 
 def as_strings(column: Column) -> Column:

@@ -10,7 +10,16 @@ import pyarrow as pa
 from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
 from confide.tables.cells import AmbiguousNumberError, parse_number, text_key
-from confide.tables.columns import Column, Numbers, Spelling, read_numbers, read_text, read_times, recode
+from confide.tables.columns import (
+    Column,
+    Numbers,
+    Spelling,
+    as_floats,
+    read_numbers,
+    read_text,
+    read_times,
+    recode,
+)
 from confide.tables.formats.source import Batch, Fault, Source
 from confide.tables.names import match_names
 from confide.tables.reading import tell_of_skipped
@@ -59,7 +68,7 @@ class Conformer:
                 features.append(self._vocabularies[name].read(column, spelling))
                 continue
             numbers = self._read_numbers(name, column, spelling)
-            features.append(_as_floats(numbers.values))
+            features.append(as_floats(numbers.values, schema.origins.get(name, 0)))
             if numbers.words:
                 words = zip(numbers.word_rows, column.take(numbers.word_rows).to_pylist(), strict=True)
                 strays += [Stray(batch.lines[row], name, str(word).strip()[:80]) for row, word in words]
@@ -135,10 +144,6 @@ class InputCheck:
             logger.warning(
                 f"No row of {source.name} has {name_some(sorted(self._never_seen))}: read as missing."
             )
-
-
-def _as_floats(column: Column) -> Column:
-    return column if column.type == pa.float64() else column.cast(pa.float64(), safe=False)
 
 
 class _Vocabulary:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
 from confide.tables import leaks
-from confide.tables.columns import Column, Spelling, read_text, read_times, whole
+from confide.tables.columns import Column, Spelling, as_floats, read_text, read_times, whole
 from confide.tables.formats.source import ReadOptions
 from confide.tables.labels import benign_class, guess_label
 from confide.tables.limits import MAX_CLASSES
@@ -73,6 +73,9 @@ def load_dataset(
     }
     for name in schema.categories:
         features[name] = read_text(features[name], spelling)
+    for name, origin in schema.origins.items():
+        logger.warning(f"{name!r} is counted from {origin}, since only its last digits vary.")
+        features[name] = as_floats(features[name], origin)
     return Dataset(to_frame(pa.table(features), text_as_category=True), y, schema, typed)
 
 
@@ -130,15 +133,15 @@ def assign_roles(
     answer = label or guess_label(names)
     if answer and not label and not leaks.label_by_name(answer, columns[answer]):
         answer = None
-    classes = _classes(answer, columns[answer]) if answer else None
+    readings = _readings_of(answer, columns[answer]) if answer else []
     schema = Schema(names, label, [], decimal=spelling.decimal, missing=list(spelling.missing))
     for name, column in columns.items():
         if name == label:
             schema.answers.append(name)
             continue
         restates = None if label else leaks.label_by_name(name, column)
-        if classes and not restates:
-            restates = leaks.second_label(name, column, classes)
+        for classes in readings:
+            restates = restates or leaks.second_label(name, column, classes)
         reason = restates or leaks.leak_by_values(name, column)
         if name in dropped or (reason and name not in kept):
             schema.left_out[name] = DROPPED if name in dropped else str(reason)
@@ -150,7 +153,17 @@ def assign_roles(
             schema.times.append(name)
         elif pa.types.is_dictionary(column.type) or pa.types.is_temporal(column.type):
             schema.categories[name] = read_text(column, spelling).dictionary.to_pylist()
+        elif origin := _origin(column):
+            schema.origins[name] = origin
     return schema
+
+
+def _origin(column: pa.Array) -> int:
+    """The least value of a column whose values float32 could hardly tell apart, else 0."""
+    if column.null_count == len(column) or pa.types.is_boolean(column.type):
+        return 0
+    low, high = pc.min_max(column).as_py().values()
+    return int(low) if 2**20 < abs(low) < 2**64 and 0 < high - low < abs(low) / 2**16 else 0
 
 
 def _holds_dates(column: pa.Array, spelling: Spelling) -> bool:
@@ -158,16 +171,16 @@ def _holds_dates(column: pa.Array, spelling: Spelling) -> bool:
     return is_text_or_time and not read_times(column, spelling).words
 
 
-def _classes(name: str, column: pa.Array) -> leaks.Classes | None:
+def _readings_of(name: str, column: pa.Array) -> list[leaks.Classes]:
+    """The label's classes, once for each class that may be the benign one."""
     codes = leaks.value_codes(column)
-    firsts = np.unique(codes, return_index=True)[1]
-    if len(firsts) < 2:
-        return None
-    values = column.take(firsts).to_pylist()
-    benign = benign_class(value for value in values if value is not None)
-    return leaks.Classes(
-        name, codes, int(np.bincount(codes).argmax()) if benign is None else values.index(benign)
-    )
+    values = column.take(np.unique(codes, return_index=True)[1]).to_pylist()
+    if len(values) < 2:
+        return []
+    if (named := benign_class(value for value in values if value is not None)) is not None:
+        return [leaks.Classes(name, codes, values.index(named))]
+    likely = {int(np.bincount(codes).argmax()), *(code for code, value in enumerate(values) if value == 0)}
+    return [leaks.Classes(name, codes, benign) for benign in ((0, 1) if len(values) == 2 else sorted(likely))]
 
 
 def _tell_of_left_out(left_out: dict[str, str]) -> None:

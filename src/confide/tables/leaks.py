@@ -147,7 +147,7 @@ class Classes:
 
     name: str
     codes: np.ndarray
-    benign: int  # the code of the benign class, or else of the largest
+    benign: int  # the code of the benign class
 
     def __post_init__(self) -> None:
         self.count = int(self.codes.max()) + 1

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
@@ -26,7 +26,7 @@ from confide.tables.names import find_column, is_unnamed, match_names, positiona
 from confide.tables.pipeline import in_order
 
 Paths = FilePath | Iterable[FilePath]
-Data = pd.DataFrame | Paths
+Data: TypeAlias = pd.DataFrame | Paths
 
 _TOTAL = re.compile(r"\s*(grand )?totals?:?\s*", re.IGNORECASE)
 

@@ -17,6 +17,8 @@ class Schema:
     categories: dict[str, list[str]] = field(default_factory=dict)
     # Features that are dates, read as seconds since 1970.
     times: list[str] = field(default_factory=list)
+    # Features that are counted from an origin, because learners see only a number's first seven digits.
+    origins: dict[str, int] = field(default_factory=dict)
     # Features that had missing cells.
     gappy: list[str] = field(default_factory=list)
     # The reason for each column that is neither a feature nor the label.
@@ -47,7 +49,7 @@ class Schema:
         orders = {
             len(order): order for order in ([c for c in self.columns if c not in gone] for gone in absent)
         }
-        texts = {*self.categories, *self.times}
+        texts = {*self.categories, *self.times, *self.origins}
         return Expected(
             orders=list(orders.values()),
             numbers=[name for name in self.features if name not in texts],

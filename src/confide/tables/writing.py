@@ -46,13 +46,16 @@ def refuse_overwrite(out: str | os.PathLike[str] | None, inputs: Iterable[Any]) 
         raise ConfideError(f"{out} is a folder. Give the name of a file to write.")
     if not Path(out).resolve().parent.is_dir():
         raise ConfideError(f"The folder {Path(out).parent} does not exist. Create it, or write elsewhere.")
-    if not os.path.isfile(out):
-        return
-    for path in inputs:
-        if not isinstance(path, str | os.PathLike):
-            continue
+    target = Path(out).resolve()
+    for path in (path for path in inputs if isinstance(path, str | os.PathLike)):
+        if (
+            _FORMAT_OF_SUFFIX.get(target.suffix.lower()) == "parquet"
+            and Path(path).resolve() in target.parents
+        ):
+            raise ConfideError(f"{out} would become part of the table in {path}. Write it to another folder.")
         try:
-            same = os.path.samestat(os.stat(out), os.stat(0 if os.fspath(path) == "-" else path))
+            source = os.stat(0 if os.fspath(path) == "-" else path)
+            same = os.path.isfile(out) and os.path.samestat(os.stat(out), source)
         except OSError:
             continue
         if same:

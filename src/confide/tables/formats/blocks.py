@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import math
 import os
 import select
 import stat
@@ -20,7 +21,7 @@ from confide.support.errors import ConfideError, name_some
 from confide.tables.limits import MAX_LINE_BYTES
 
 BLOCK_BYTES = 4 << 20
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_8", "cp1252", "latin_1"]  # in order of preference; the last takes any bytes
 _LONGEST_QUOTED_CELL = 1 << 17
 
 
@@ -159,8 +160,8 @@ def _block(data: bytes, first_line: int) -> Block:
     if not data.isascii():
         from charset_normalizer import from_bytes
 
-        text = from_bytes(data, cp_isolation=_ENCODINGS).best()
-        if text is None:
-            raise ConfideError(f"from line {first_line} on, it is not text in UTF-8, UTF-16 or Windows-1252.")
+        # Numbers give the library no language to judge by, so every reading is kept and UTF-8 is preferred.
+        readings = from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+        text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding))
         data = str(text).replace("\ufeff", "").encode()
     return Block(data, first_line, _count(data, "\n"))

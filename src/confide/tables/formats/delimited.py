@@ -6,7 +6,7 @@ from functools import partial
 from itertools import chain
 
 from confide.support.errors import ConfideError
-from confide.tables.cells import decimal_mark
+from confide.tables.cells import ambiguous_number, decimal_mark, is_ambiguous
 from confide.tables.formats.blocks import Block, LineBlocks
 from confide.tables.formats.header import HEAD_ROWS, Row, expected_header, find_header
 from confide.tables.formats.parsing import Layout, parse_block, split_line
@@ -35,19 +35,34 @@ def delimited_jobs(
     separator = found or _detect_separator(lines)
     rows = _split(lines, separator)
     names, start, *_ = find_header(rows, options.header, expected)
-    decimal = decimal_mark(cell for row in rows[start:] for cell in row[:200])
-    if decimal is None and expected and expected.spelling.decimal == "," and separator != ",":
-        decimal = ","
+    decimal = options.decimal or _decimal(rows[start:], separator, expected)
+    if live and expected and decimal is None:
+        decimal = "."  # an ambiguous number must not stop a stream
     layout = Layout.of(names, separator, options.spelling(decimal), expected)
     blocks.fit_width(len(names))
     for block in chain([head.after(start)], blocks):
         yield partial(parse_block, block, layout)
 
 
+def _decimal(rows: list[Row], separator: str, expected: Expected | None) -> str | None:
+    """The decimal mark that the first rows show, or else the one that training saw."""
+    cells = [cell for row in rows for cell in row[:200]]
+    if mark := decimal_mark(cells):
+        return mark
+    trained = expected.spelling.decimal if expected else None
+    if separator != ";":
+        return "," if trained == "," and separator != "," else None
+    # Semicolons come from the countries where 1.234 is over a thousand.
+    unsure = next((cell for cell in cells if "." in cell and is_ambiguous(cell)), None)
+    if unsure and not trained:
+        raise ambiguous_number(unsure)
+    return trained if unsure or trained == "," else None
+
+
 def _first_lines(head: Block) -> list[str]:
     end = head.data.find(b"\n", _HEAD_BYTES) + 1 or len(head.data)
     lines = head.data[:end].split(b"\n", HEAD_ROWS)[:-1]
-    if any(b"\0\0" in line for line in lines):
+    if any(b"\0\0" in line or 3 * line.count(0) > len(line) > 8 for line in lines):
         raise ConfideError("it is not a table in a format that confide reads.")
     return [line.decode() for line in lines]
 

@@ -14,7 +14,7 @@ from confide.tables.names import match_names, positional_names, unique_names
 HEAD_ROWS = 100
 _TITLE_ROWS = 40
 _COLUMNS_JUDGED = 200
-_UNIT = re.compile(r"[\[(].*[\])]|\D{1,12}")
+_UNIT = re.compile(r"[\[(].*[\])]|\S{1,12}")
 
 Row = list[str]
 
@@ -53,13 +53,15 @@ def expected_header(rows: list[Row], has_header: bool | None, expected: Expected
                     columns = [column for column, name in enumerate(names) if name in numeric]
                     return _below(rows, position, columns)
     numbers = set(expected.numbers)
-    for row in [] if has_header else rows[:_TITLE_ROWS]:
+    for position, row in enumerate([] if has_header else rows[:_TITLE_ROWS]):
         for order in expected.orders:
             if len(row) >= len(order) and not "".join(row[len(order) :]).strip():
                 cells = [cell for cell, name in zip(row, order, strict=False) if name in numbers]
                 kinds = Counter(map(_kind, cells[:_COLUMNS_JUDGED]))
                 if kinds["number"] > kinds["word"] or (not numbers and _is_positional(order)):
-                    return Header(order, 0)  # any lines above will be reported as malformed
+                    # Lines above are a title if a blank one sets them off, and else are malformed rows.
+                    start = position if position and not "".join(rows[position - 1]).strip() else 0
+                    return Header(order, start, titles=start)
     return None
 
 

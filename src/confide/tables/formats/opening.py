@@ -35,7 +35,9 @@ def open_source(path: FilePath, options: ReadOptions, expected: Expected | None 
     from_stdin = os.fspath(path) == "-"
     name = "standard input" if from_stdin else os.fspath(path)
     if not from_stdin and os.path.isdir(path):
-        raise ConfideError(f"{name} is a folder. Name the files in it, as in {os.path.join(name, '*.csv')}.")
+        from confide.tables.formats.partitions import open_partitions
+
+        return open_partitions(path, options.spelling("."))
     if not from_stdin and not os.path.exists(path):
         raise ConfideError(f"There is no file {name}. Check the path.")
     source = Source(name, iter(()))

@@ -18,6 +18,8 @@ from confide.tables.limits import MAX_LINE_BYTES
 from confide.tables.names import find_columns, is_unnamed, match_names, name_key, unique_names
 
 _MOST_LINES_IN_A_ROW = 200
+_WIDE = 1000
+_CACHED_BYTES = 1 << 20
 _CATEGORY = pa.dictionary(pa.int32(), pa.string())
 _PADDED_SEPARATOR = re.compile(r"\t| {2,}")
 
@@ -69,23 +71,29 @@ def parse_block(block: Block, layout: Layout) -> Batch:
 
 
 def _suits_arrow(data: bytes, layout: Layout) -> bool:
-    # Arrow does not see a quote that follows a space.
-    padded_quote = layout.quoted and b'"' in data and f'{layout.separator} "'.encode() in data
-    return bool(data) and not padded_quote and not data.startswith(b"#")
+    if not data or data.startswith(b"#"):
+        return False
+    if not layout.quoted or b'"' not in data:
+        return True
+    # Arrow sees neither a quote that follows a space nor one that the last line leaves open.
+    last_line = data[data.rfind(b"\n", 0, -1) + 1 :]
+    return f'{layout.separator} "'.encode() not in data and last_line.count(b'"') % 2 == 0
 
 
 def _parse_with_arrow(block: Block, layout: Layout, types: dict[str, pa.DataType]) -> pa.Table | None:
+    # Arrow builds a trie of the null values for each column, which outweighs the parse of a wide table.
+    is_wide = len(types) > _WIDE
+    null_values = ["", *layout.spelling.missing] if is_wide else layout.spelling.null_values
+    part_bytes = max(_CACHED_BYTES, 4096 * len(layout.names))
     try:
         cells = arrow_csv.read_csv(
             pa.BufferReader(block.data),
-            arrow_csv.ReadOptions(
-                column_names=layout.names, use_threads=False, block_size=len(block.data) + 1
-            ),
+            arrow_csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=part_bytes),
             arrow_csv.ParseOptions(delimiter=layout.separator, quote_char='"' if layout.quoted else False),
             arrow_csv.ConvertOptions(
                 column_types=types,
                 include_columns=list(types),
-                null_values=layout.spelling.null_values,
+                null_values=null_values,
                 decimal_point=layout.spelling.decimal or ".",
                 check_utf8=False,
             ),
@@ -97,17 +105,18 @@ def _parse_with_arrow(block: Block, layout: Layout, types: dict[str, pa.DataType
 
 
 def _all_are_rows(cells: pa.Table) -> bool:
-    """Whether no row is blank or repeats the header. Each column leaves fewer suspects."""
-    suspects = None
-    for name, column in zip(cells.column_names, cells.itercolumns(), strict=True):
-        column = pc.utf8_lower(pc.utf8_trim_whitespace(column if suspects is None else column.take(suspects)))
-        found = pc.indices_nonzero(pc.is_in(column, pa.array(["", name.lower()])))
-        suspects = found if suspects is None else suspects.take(found)
-        if len(suspects) == 0:
-            return True
-        if name.lower() in column.take(found).to_pylist():
-            return False
-    return False
+    """Whether no row is blank or might be a header."""
+    names = cells.column_names
+    probe = pc.utf8_trim_whitespace(cells[next((name for name in names if not is_unnamed(name)), names[0])])
+    words = pa.array([name.lower() for name in names if not name.isdigit()], pa.string())
+    if pc.any(pc.is_in(pc.utf8_lower(probe), words)).as_py():
+        return False
+    blank = pc.indices_nonzero(pc.equal(probe, ""))
+    for column in cells.itercolumns():  # each column clears more of the suspects
+        if len(blank) == 0:
+            break
+        blank = blank.filter(pc.equal(pc.utf8_trim_whitespace(column.take(blank)), ""))
+    return len(blank) == 0
 
 
 def split_line(lines: list[str], start: int, separator: str) -> tuple[list[str], int]:

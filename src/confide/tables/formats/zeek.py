@@ -15,7 +15,8 @@ _DIRECTIVE = re.compile(rf"^#({_DIRECTIVES})[ \t,;|](.*)\n".encode(), re.MULTILI
 
 
 def is_zeek(head: Block) -> bool:
-    return head.data.lstrip().startswith((b"#separator ", b"#fields\t"))
+    start = head.data[:4096].lstrip()
+    return start.startswith((b"#separator ", b"#fields\t")) or (start[:1] == b"#" and b"\n#fields\t" in start)
 
 
 def zeek_jobs(blocks: Iterable[Block], options: ReadOptions, expected: Expected | None) -> Iterator[Job]:

@@ -1,0 +1,161 @@
+"""Prediction reads as training did, and answers every row in order."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from confide import ConfideError, evaluate, fit_table, metrics, predict_file, read_table
+from confide.tables.formats import blocks
+from confide.tables.synthetic import network_flows
+
+TRAIN, NEW = network_flows(1500, seed=0), network_flows(300, seed=1)
+SMALL = {"n_base": 5}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return fit_table(TRAIN, "label", params=SMALL)
+
+
+@pytest.fixture(scope="module")
+def guard():
+    return fit_table(TRAIN[TRAIN["label"] != "exfiltration"], "label", normal="NORMAL")
+
+
+RESAVED = {
+    "reordered and re-cased": lambda path: (
+        NEW.iloc[:, ::-1].rename(columns=str.upper).to_csv(path, index=False)
+    ),
+    "extra columns": lambda path: NEW.assign(note="x").to_csv(path),
+    "re-cased values": lambda path: NEW.assign(service=NEW["service"].str.upper() + " ").to_csv(
+        path, index=False
+    ),
+    "no header": lambda path: NEW.to_csv(path, index=False, header=False),
+    "no header or label": lambda path: NEW.iloc[:, :-1].to_csv(path, index=False, header=False, sep="\t"),
+    "decimal commas": lambda path: NEW.to_csv(path, index=False, sep=";", decimal=","),
+    "json lines": lambda path: NEW.to_json(path, orient="records", lines=True),
+    "parquet": lambda path: NEW.to_parquet(path),
+}
+
+
+@pytest.mark.parametrize("way", RESAVED)
+def test_new_rows_are_read_as_in_training(model, tmp_path, way):
+    RESAVED[way](tmp_path / "new")
+    expected = model.estimator.predict_proba(NEW.drop(columns="label"))
+    np.testing.assert_array_equal(model.predict_proba(tmp_path / "new"), expected)
+
+
+def test_a_missing_column_is_named(model, tmp_path):
+    NEW.drop(columns="packets").to_csv(tmp_path / "new.csv", index=False)
+    NEW.drop(columns="packets").to_json(tmp_path / "new.jsonl", orient="records", lines=True)
+    for path in list(tmp_path.iterdir()):
+        with pytest.raises(ConfideError, match=r"lacks 1 column.*'packets'"):
+            predict_file(model, path, tmp_path / "out.csv")
+    assert not (tmp_path / "out.csv").exists()
+
+
+def test_types_come_from_the_model(tmp_path):
+    codes = ["007", "80", "http", "ssh", "ftp"] * 20
+    model = fit_table(
+        pd.DataFrame({"port": codes, "label": ["a", "b", "c", "c", "c"] * 20}), "label", keep="port"
+    )
+    (tmp_path / "new.csv").write_text("port\n80\n007\n")
+    assert model.predict(tmp_path / "new.csv").tolist() == ["b", "a"]
+    assert model.predict(read_table(tmp_path / "new.csv")).tolist() == ["b", "a"]
+
+
+def test_a_stray_word_is_reported_and_a_column_of_words_is_refused(model, caplog):
+    frame = NEW.astype({"packets": object})
+    frame.loc[4, "packets"] = "oops"
+    assert model.features(frame)["packets"].isna().to_numpy().nonzero()[0].tolist() == [4]
+    assert "'oops', in the table, row 5" in caplog.text
+    with pytest.raises(ConfideError, match="'packets' held numbers in training"):
+        model.predict(NEW.assign(packets="many"))
+
+
+def test_integers_past_float_precision_still_tell_classes_apart(tmp_path):
+    steps = np.random.default_rng(0).integers(0, 100, 400)
+    frame = pd.DataFrame({"counter": 2**62 + steps, "label": 2**53 + (steps >= 50)})
+    frame.to_csv(tmp_path / "data.csv", index=False)
+    model = fit_table(tmp_path / "data.csv", "label", method="single")
+    predict_file(model, tmp_path / "data.csv", tmp_path / "out.csv", passthrough="counter")
+    written = pd.read_csv(tmp_path / "out.csv")
+    assert written[["counter", "prediction"]].to_numpy().tolist() == frame.to_numpy().tolist()
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "parquet", "csv.gz"])
+def test_output_has_each_row_in_order(guard, tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(blocks, "BLOCK_BYTES", 4000)
+    monkeypatch.setattr(blocks.LineBlocks, "fit_width", lambda self, width: None)
+    NEW.assign(n=range(len(NEW))).to_csv(tmp_path / "new.csv", index=False)
+    summary = predict_file(guard, tmp_path / "new.csv", tmp_path / f"out.{suffix}", passthrough="n")
+    written, expected = read_table(tmp_path / f"out.{suffix}"), guard.score_rows(NEW)
+    assert list(written) == ["n", "prediction", "confidence", "alarm_score"]
+    assert written["n"].tolist() == list(range(len(NEW)))
+    assert written["prediction"].tolist() == expected["prediction"].tolist()
+    np.testing.assert_allclose(written["alarm_score"], expected["alarm_score"], rtol=1e-6)
+    assert (summary.rows, summary.alarms) == (len(NEW), expected["alarm"].sum())
+
+
+def test_alarms_are_numbered_and_explained(guard, tmp_path):
+    predict_file(guard, NEW, tmp_path / "out.jsonl", alarms_only=True, explain=True)
+    alarms = [json.loads(line) for line in (tmp_path / "out.jsonl").read_text().splitlines()]
+    assert [alarm["row"] for alarm in alarms] == (np.flatnonzero(guard.predict(NEW) != "normal") + 1).tolist()
+    assert all(any(name in alarm["explanation"] for name in NEW) for alarm in alarms)
+
+
+def test_another_rate_leaves_the_model_as_it_was(guard, tmp_path):
+    loose = predict_file(guard, NEW, tmp_path / "out.csv", false_alarm_rate=0.3)
+    assert loose.alarms > predict_file(guard, NEW, tmp_path / "out.csv").alarms + 20
+
+
+def test_drift_is_told(guard, tmp_path):
+    shifted = NEW.assign(duration=NEW["duration"] + 1e6)
+    assert list(predict_file(guard, shifted, tmp_path / "out.csv").drifted) == ["duration"]
+
+
+def test_evaluation_matches_the_metrics_however_labels_are_cased(model):
+    result = evaluate(model, NEW.assign(label=NEW["label"].str.upper()))
+    assert result["mcc"] == pytest.approx(metrics.mcc(NEW["label"], model.predict(NEW)))
+    assert (result["rows"], result["unseen_classes"]) == (len(NEW), [])
+
+
+def test_evaluation_separates_known_from_unseen_attacks(guard):
+    alarms, raised = evaluate(guard, NEW)["alarms"], guard.predict(NEW) != "normal"
+    assert alarms["false_alarm_rate"] == raised[NEW["label"] == "normal"].mean()
+    assert alarms["unseen_recall"] == raised[NEW["label"] == "exfiltration"].mean()
+
+
+def test_a_detector_is_scored_on_normal_against_the_rest():
+    detector = fit_table(TRAIN[TRAIN["label"] == "normal"])
+    expected = metrics.mcc((NEW["label"] != "normal").astype(int), detector.predict(NEW))
+    assert evaluate(detector, NEW)["mcc"] == pytest.approx(expected)
+
+
+def test_numbered_classes_stand_beside_unknown(tmp_path):
+    coded = TRAIN.assign(label=(TRAIN["label"] == "dos").astype(float))[
+        TRAIN["label"].isin(["normal", "dos"])
+    ]
+    guard = fit_table(coded, "label", normal="0")
+    predict_file(guard, NEW, tmp_path / "out.parquet")
+    assert set(pd.read_parquet(tmp_path / "out.parquet")["prediction"]) == {"0", "1", "unknown"}
+    assert evaluate(guard, coded)["alarms"]["known_recall"] > 0.9
+
+
+@pytest.mark.parametrize(
+    "options", [{"base": "lda"}, {"base": "dt", "method": "bagging"}, {"base": "lda", "normal": "normal"}]
+)
+def test_other_bases_take_text_and_gaps(options):
+    assert evaluate(fit_table(TRAIN, "label", params=SMALL, **options), NEW)["accuracy"] > 0.8
+
+
+def test_awkward_columns_and_a_class_of_one_row():
+    frame = TRAIN.assign(
+        empty=None, constant=1, huge=np.where(TRAIN["label"] == "dos", 1e308, TRAIN["duration"])
+    )
+    frame.loc[0, "label"] = "unknown"
+    model = fit_table(frame, "label", params=SMALL)
+    assert evaluate(model, frame)["accuracy"] > 0.95
+    assert len(model.score_rows(frame[:1])) == 1
