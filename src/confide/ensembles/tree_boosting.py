@@ -23,9 +23,9 @@ _FIRST_SHARE = 0.1
 # Weights stay within so many steps of their start, or the easy rows would vanish from the samples.
 _MOST_STEPS, _MOST_STEPS_IF_NOISY = 3, 1
 _NOISY_FROM_ERROR = 0.08
-_NOISY_LEAF_ROWS = 5
+_NOISY_LEAF_ROWS = 4
 _PROBE_ROWS = 5_000
-_RIVAL_TREES = 4
+_CLEARLY_WORSE = 1.05
 
 
 class TreeRule(LearnerRule):
@@ -54,8 +54,8 @@ class TreeRule(LearnerRule):
         grown = thread_map(grow, seeds, threads)
         for _, rows, leaves, values in grown:
             _add_votes(leaves, values, rows, self.votes, self.unseen_votes)
-        if self.adapts_trees and self.n_trees == 0 and len(seeds) >= _RIVAL_TREES and self._errs_often():
-            self._try_smoother_trees(grow, seeds[:_RIVAL_TREES], grown, threads)
+        if self.adapts_trees and self.n_trees == 0 and len(seeds) == self.per_round and self._errs_often():
+            self._try_smoother_trees(grow, seeds, grown, threads)
         self.n_trees += len(seeds)
         return [tree for tree, *_ in grown]
 
@@ -79,19 +79,21 @@ class TreeRule(LearnerRule):
         return bool(right < (1 - _NOISY_FROM_ERROR) * self.unseen_votes.sum())
 
     def _try_smoother_trees(self, grow: Any, seeds: list[int], grown: list[Any], threads: int) -> None:
-        """Where errors come from noise and not from fine structure, larger leaves clearly do better."""
+        """Errors come from fine structure if larger leaves do clearly worse, and else from noise.
+
+        Chasing noise does harm, so it gets the larger leaves, more features to a split, and gentler boosting.
+        """
         sharp = self.trainer.base
         tried = round(2 * math.sqrt(self.trainer.X.shape[1]))
         self.trainer.base = type(sharp)(
             **{**sharp.get_params(), "min_samples_leaf": _NOISY_LEAF_ROWS, "max_features": tried}
         )
-        gains = self._limit_loss(grown[: len(seeds)]) - self._limit_loss(thread_map(grow, seeds, threads))
-        if gains.sum() > math.sqrt(gains @ gains):  # by more than a standard error
+        if self._limit_loss(thread_map(grow, seeds, threads)) < _CLEARLY_WORSE * self._limit_loss(grown):
             self.most_steps = _MOST_STEPS_IF_NOISY
         else:
             self.trainer.base = sharp
 
-    def _limit_loss(self, grown: list[Any]) -> np.ndarray:
+    def _limit_loss(self, grown: list[Any]) -> float:
         """On some rows, the Brier score that endless trees like these would reach.
 
         The product of two different trees' errors estimates it, free of the variance that averaging removes.
@@ -109,7 +111,7 @@ class TreeRule(LearnerRule):
             total, count = total + errors, count + unseen[probe]
             squares = squares + np.einsum("ij,ij->i", errors, errors)
         loss = (np.einsum("ij,ij->i", total, total) - squares) / np.maximum(count * (count - 1), 1)
-        return np.asarray(loss * self.draws.weights()[probe])
+        return float(loss @ self.draws.weights()[probe])
 
 
 @kernel
