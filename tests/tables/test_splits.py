@@ -1,8 +1,9 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 from confide import ConfideError
-from confide.tables.splits import folds, holdout, stratified_order, time_order
+from confide.tables.splits import folds, holdout, row_hashes, stratified_order, time_order
 
 Y = np.repeat(["a", "b", "c", "d"], [900, 97, 2, 1])
 
@@ -72,3 +73,10 @@ def test_times_with_no_one_order_are_refused(times, cause):
 def test_every_prefix_of_the_order_is_stratified():
     head = Y[stratified_order(Y)[:200]]
     assert set(head[:9]) == set("abcd") and (head == "b").sum() in (19, 20)
+
+
+def test_rows_hash_alike_whatever_their_types_and_unlike_when_cells_swap():
+    train = pd.DataFrame({"a": [1, 2, 0], "b": [2, 1, None], "c": pd.Categorical(["x", "x", None])})
+    test = pd.DataFrame({"a": [-0.0, 2.0, 2.0], "b": [np.nan, 1, 1], "c": [None, "x", "y"]})
+    ours, theirs = row_hashes(train).tolist(), row_hashes(test).tolist()
+    assert len(set(ours)) == 3 and theirs[:2] == [ours[2], ours[1]] and theirs[2] not in ours

@@ -37,7 +37,7 @@ class Member(ClassifierMixin, BaseEstimator):
             weight = np.sqrt(counts.max() / counts)[codes] * (1 if weight is None else weight)
         # Early stopping splits its rows by class, and refuses a class of one row.
         copies = np.where(counts == 1, 2, 1)[codes]
-        if weight is not None and not has_fit_parameter(self.estimator, "sample_weight"):
+        if weight is not None and _wants_repeats(self.estimator):
             copies, weight = np.maximum(copies, np.round(weight)).astype(int), None
         if copies.max() > 1:
             X, codes = X.repeat(copies, axis=0), codes.repeat(copies)
@@ -72,6 +72,12 @@ class Member(ClassifierMixin, BaseEstimator):
             return model.fit(X, codes, **options)
         # Rows to score are in main memory, and may be on a machine with no GPU.
         return model.set_params(device="cuda").fit(X, codes, **options).set_params(device="cpu")
+
+
+def _wants_repeats(estimator: Any) -> bool:
+    """Whether to repeat rows for weights. Histogram boosting takes longer to bin weights than to fit."""
+    is_histogram = type(estimator).__name__ == "HistGradientBoostingClassifier"
+    return is_histogram or not has_fit_parameter(estimator, "sample_weight")
 
 
 def class_proba(model: Any, X: np.ndarray, n_classes: int) -> np.ndarray:

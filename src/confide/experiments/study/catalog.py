@@ -170,7 +170,7 @@ INDUCERS = (
         "gradient boosting",
         BOOSTING,
         "sklearn.ensemble.GradientBoostingClassifier",
-        grid={"learning_rate": [0.05, 0.1, 0.2], "max_depth": [3, 5, 7], "max_features": ["sqrt"]},
+        grid={"learning_rate": [0.05, 0.1, 0.2], "max_depth": [2, 4, 6], "max_features": ["sqrt"]},
         restraint={"min_samples_leaf": 20, "subsample": 0.7},
     ),
 )
@@ -197,13 +197,7 @@ class Recipe:
     @property
     def title(self) -> str:
         title = self.inducer.title
-        return (
-            f"Bagged {title}"
-            if self.bagged
-            else title
-            if title[1].isupper()
-            else title[0].upper() + title[1:]
-        )
+        return f"Bagged {title}" if self.bagged else title.capitalize() if title.islower() else title
 
     @property
     def setting(self) -> str:

@@ -19,7 +19,7 @@ STACK_NAME = "Stack of family winners"
 
 @dataclass(frozen=True, eq=False)
 class Entry:
-    """A line of the leaderboard: one model, a vote (which has a `rule`) or the stack (which has a `forest`)."""
+    """A line of the leaderboard: one model, a vote (with its `rule`) or the stack (with its `forest`)."""
 
     name: str
     family: str
@@ -35,7 +35,7 @@ class Entry:
 
 
 def rank(bench: Bench, fits: list[Fit], clock: Clock) -> list[Entry]:
-    """Every entry, best first. Of equal scores, the one with fewer fitted models leads."""
+    """Every entry, best first."""
     singles = _ranked([Entry(fit.recipe.title, fit.recipe.family, fit, (fit,)) for fit in fits])
     entries = list(singles)
     for family in dict.fromkeys(fit.recipe.family for fit in fits):
@@ -56,10 +56,15 @@ def vote_weights(problem: Problem, members: tuple[Fit, ...], rows: Any = slice(N
 
 
 def _ranked(entries: list[Entry]) -> list[Entry]:
+    """By score, except that the lead goes to the fewest fitted models within one row's worth of the best."""
+
     def size(entry: Entry) -> int:
         return sum(fit.recipe.inducer.bag_size if fit.recipe.bagged else 1 for fit in entry.members)
 
-    return sorted(entries, key=lambda entry: (-entry.score, size(entry), entry.validated.brier))
+    ranked = sorted(entries, key=lambda entry: (-entry.score, size(entry), entry.validated.brier))
+    close = [entry for entry in ranked if ranked[0].score - entry.score < 0.9 / len(entry.validated.truth)]
+    leader = min(close, key=size, default=None)
+    return sorted(ranked, key=lambda entry: entry is not leader)
 
 
 def _vote(problem: Problem, family: str, members: tuple[Fit, ...], rule: str) -> Entry:

@@ -47,7 +47,7 @@ class Problem:
         self.preparing_seconds = time.monotonic() - started
 
     def fold(self, number: int, rows: int) -> Ready:
-        """Fold `number`, with at least `rows` of its training rows. Long folds are prepared only if needed."""
+        """Fold `number`, with at least `rows` training rows. A long fold is prepared whole only on need."""
         fold = self.rows.folds[number]
         size = min(len(fold.learn), TUNING_ROWS) if rows <= TUNING_ROWS else len(fold.learn)
         if (number, size) not in self._folds:

@@ -35,9 +35,8 @@ def score_test(problem: Problem, proba: np.ndarray) -> dict[str, Any]:
     positive = int(problem.counts.argmin())
     hardest = sorted(curves, key=lambda code: curves[code]["average_precision"])[:_CURVES]
     is_binary = proba.shape[1] == 2 and positive in curves
-    sureness, right = (
-        (proba[:, positive], truth == positive) if is_binary else (proba.max(axis=1), truth == predicted)
-    )
+    calibrated = np.array([positive]) if is_binary else np.arange(proba.shape[1])
+    sureness, right = proba[:, calibrated].ravel(), (truth[:, None] == calibrated).ravel()
     return _headline(problem, truth, predicted) | {
         "unseen": _headline(problem, truth[unseen], predicted[unseen]) if unseen.any() else None,
         "classes": classes,

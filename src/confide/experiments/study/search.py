@@ -25,6 +25,7 @@ _MENDED = 3  # leading models that a round of remedies works on, besides the win
 class Search:
     bench: Bench
     races: list[Race]
+    fits: list[Fit]
     entries: list[Entry]
     remedies: list[dict[str, Any]]
     strongest_column: tuple[str, float] | None
@@ -57,7 +58,7 @@ def search(bench: Bench, inducers: list[Inducer], clock: Clock) -> Search:
     winner = refit_winner(bench, entries, clock.part(0.85))
     if winner is None:
         raise ConfideError(_why_nothing_finished(bench))
-    return Search(bench, races, entries, record, _strongest_column(bench, clock.part(0.5)), winner)
+    return Search(bench, races, fits, entries, record, _strongest_column(bench, clock.part(0.5)), winner)
 
 
 def _mend(

@@ -29,7 +29,7 @@ def study_page(summary: Summary) -> Page:
     data = summary["data"]
     subtitle = (
         f"{data['training_rows'] + data['test_rows']:,} rows · {data['features']:,} features · "
-        f"{len(data['classes']):,} classes of “{data['label']}” · {len(summary['leaderboard'])} models compared"
+        f"{len(data['classes']):,} classes of “{data['label']}” · {len(summary['leaderboard'])} models"
     )
     sections = [Section(title, blocks) for title, draw in _SECTIONS.items() if (blocks := draw(summary))]
     return Page(f"The best model for {data['name']}", subtitle, sections, kicker="confide study")

@@ -15,8 +15,8 @@ _METRICS = {"mcc": "MCC", "accuracy": "Accuracy", "precision": "Precision", "rec
 def leaderboard(summary: Summary) -> Blocks:
     entries = list(enumerate(summary["leaderboard"], start=1))
     blocks: list[Any] = [
-        f"Scores over {summary['settings']['folds']} validation folds. Precision, recall and F1 are means over "
-        "the classes. The best of many is a little lucky, so quote the test score and not this one.",
+        f"Scores over {summary['settings']['folds']} validation folds. Precision, recall and F1 are means "
+        "over the classes. The best of many is a little lucky, so quote the test score and not this one.",
         _entries(summary, entries[:_LEADERS]),
     ]
     if rest := entries[_LEADERS:]:
@@ -60,7 +60,8 @@ def families(summary: Summary) -> Blocks:
     if summary["stacked"]:
         caption = f"The stack is a random forest on: {', '.join(summary['stacked'])}. {caption}"
     title = f"Validation {metric_name(summary)}"
-    plot = plots.strips(scores, title, "Each dot is a model or a vote. The solid one is its family's best.")
+    about = "Each dot is a model or a vote. The solid one is its family's best."
+    plot = plots.strips(scores, title, about + _off_the_scale(summary))
     return [Beside([plot, Table(["Family", "Its best", Column(metric_name(summary), ".4f")], rows, caption)])]
 
 
@@ -84,8 +85,8 @@ def tuning(summary: Summary) -> Blocks:
         for race in races
     )
     caption = (
-        f"Validation {metric_name(summary)} before bagging. Each pair is from the last round of the race in which "
-        "the defaults ran, on the same rows, so compare along a line and not between lines."
+        f"Validation {metric_name(summary)} before bagging. Each pair is from the last round of the race "
+        "in which the defaults ran, on the same rows, so compare along a line and not between lines."
     )
     return [Table(columns, rows, caption)]
 
@@ -101,7 +102,7 @@ def score_against_time(summary: Summary) -> Blocks:
             series, title, f"Validation {metric_name(summary)}", caption, log_x=True, ringed=ringed
         )
 
-    fit = plot("fit_seconds", 1, "Seconds to fit one fold", "On one core. The winner is ringed.")
+    fit = plot("fit_seconds", 1, "Seconds to fit one fold", "The winner is ringed." + _off_the_scale(summary))
     predict = plot(
         "row_seconds",
         1e6,
@@ -112,7 +113,22 @@ def score_against_time(summary: Summary) -> Blocks:
 
 
 def _by_family(summary: Summary) -> dict[str, list[Any]]:
+    """The entries to plot, for each family."""
+    floor = _floor(summary)
+    shown = [entry for entry in summary["leaderboard"] if entry["score"] >= floor]
     return {
-        best["family"]: [entry for entry in summary["leaderboard"] if entry["family"] == best["family"]]
-        for best in summary["families"]
+        best["family"]: [e for e in shown if e["family"] == best["family"]] for best in summary["families"]
     }
+
+
+def _floor(summary: Summary) -> float:
+    """The lowest score to plot. One hopeless model would squeeze all the others into a line."""
+    scores = sorted(entry["score"] for entry in summary["leaderboard"])
+    reach = max(4 * (scores[-1] - scores[len(scores) // 4]), 0.02)
+    return min(scores[-1] - reach, *(best["score"] for best in summary["families"]))
+
+
+def _off_the_scale(summary: Summary) -> str:
+    floor = _floor(summary)
+    count = sum(entry["score"] < floor for entry in summary["leaderboard"])
+    return f" Not shown: {count} scoring under {floor:.2f}." if count else ""

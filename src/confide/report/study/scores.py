@@ -67,7 +67,7 @@ def per_class(summary: Summary) -> Blocks:
         scores = [test["mcc"], "{:.2f} to {:.2f}".format(*test["mcc_interval"]), test["accuracy"]]
         scores += [test["majority"]["accuracy"], own["precision"], own["recall"]]
         rows.append([name, each["winner"]["name"], *(scores if own["rows"] else [None] * 6)])
-        doubts = "; ".join(finding["title"] for finding in each["findings"] if finding["tone"] == "warning")
+        doubts = "; ".join(finding["title"] for finding in each["findings"] if finding["warning"])
         details.append([name, ", ".join(each["stacked"]) or None, doubts or None, each["file"]])
     caption = (
         "A study for each class, on the same split. The baseline is the accuracy of always giving one answer."
@@ -91,7 +91,7 @@ def curves(summary: Summary) -> Blocks:
         else "Each class"
     )
     caption = f"{hardest} against the rest as the threshold moves, with its average precision."
-    subject = "the predicted class" if calibration["class"] is None else f"“{calibration['class']}”"
+    subject = "each class" if calibration["class"] is None else f"“{calibration['class']}”"
     reliability = plots.lines(
         {f"Probability of {subject}": (calibration["predicted"], calibration["observed"])},
         "Predicted probability",
@@ -112,7 +112,7 @@ def features(summary: Summary) -> Blocks:
             "Columns that can stand in for each other all score low."
         )
         blocks = [
-            Table(["Column", Column("Importance", ".3f", bar=max(leading[0][1], 1e-3))], leading, caption)
+            Table(["Column", Column("Importance", "z.3f", bar=max(leading[0][1], 1e-3))], leading, caption)
         ]
     if left_out := list(summary["data"]["left_out"].items()):
         caption = f"results.json lists all {len(left_out):,}." if len(left_out) > 50 else ""

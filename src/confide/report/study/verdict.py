@@ -44,15 +44,17 @@ def verdict(summary: Summary) -> Blocks:
             f"precision {_percent(test['precision'])}, F1 {_percent(test['f1'])}",
         ),
     ]
-    warnings = [_callout(finding) for finding in summary["findings"] if finding["tone"] == "warning"]
-    checked = "No sign of flattering repeats, drift, missed classes or a column that gives the answer away."
+    warnings = [_callout(finding) for finding in summary["findings"] if finding["warning"]]
+    checked = (
+        "No sign of flattering repeats, drift, neglected classes or a column that gives the answer away."
+    )
     if any(finding["kind"] == "leak_unchecked" for finding in summary["findings"]):
-        checked = "No sign of flattering repeats, drift or missed classes."
+        checked = "No sign of flattering repeats, drift or neglected classes."
     return [
         Callout(
             winner["name"],
-            f"Chosen by its {metric_name(summary)} of {_score(winner['score'])} on validation folds, then scored once on "
-            f"{test['rows']:,} test rows ({summary['data']['split']}).{parts}",
+            f"Chosen by its {metric_name(summary)} of {_score(winner['score'])} on validation folds, then "
+            f"scored once on {test['rows']:,} test rows ({summary['data']['split']}).{parts}",
             tone="lead",
         ),
         Stats(stats),
@@ -61,7 +63,7 @@ def verdict(summary: Summary) -> Blocks:
 
 
 def feedback(summary: Summary) -> Blocks:
-    blocks: list[Any] = [_callout(finding) for finding in summary["findings"] if finding["tone"] == "note"]
+    blocks: list[Any] = [_callout(finding) for finding in summary["findings"] if not finding["warning"]]
     if summary["remedies"]:
         columns = [Column("Round", "d"), "Model", Column("Cause", optional=True), "Remedy"]
         columns += [Column("Before", ".4f"), Column("After", ".4f"), "Outcome"]
@@ -94,10 +96,11 @@ def settings(summary: Summary) -> Blocks:
 def study_text(summary: Summary) -> str:
     """The verdict and the leaders, for a terminal."""
     test, unseen, majority = summary["test"], summary["test"]["unseen"], summary["test"]["majority"]
+    baseline = f"always {str(majority['class'])!r}: {_percent(majority['accuracy'])}"
     lines = [
         f"Winner       {summary['winner']['name']}",
         f"Test MCC     {_score(test['mcc'])}  (95% interval {_interval(test)}; {test['rows']:,} rows)",
-        f"Accuracy     {_percent(test['accuracy'])}  (always {str(majority['class'])!r}: {_percent(majority['accuracy'])})",
+        f"Accuracy     {_percent(test['accuracy'])}  ({baseline})",
     ]
     if unseen and not unseen["one_class"]:
         lines.append(
@@ -121,11 +124,7 @@ def study_text(summary: Summary) -> str:
             for each in summary["per_class"]
         )
         parts.append(terminal.table(["class", "winner against the rest", "test MCC"], rows))
-    said = [
-        f"Distrust: {f['title']}. {f['text']} {f['advice']}"
-        for f in summary["findings"]
-        if f["tone"] == "warning"
-    ]
+    said = [f"Distrust: {f['title']}. {f['text']} {f['advice']}" for f in summary["findings"] if f["warning"]]
     said += [f"Not finished: {each['name']}: {each['reason']}" for each in summary["failures"][:10]]
     parts += [
         "\n".join(textwrap.fill(terminal.printable(line), 100, subsequent_indent="  ") for line in said)
@@ -135,7 +134,9 @@ def study_text(summary: Summary) -> str:
 
 def _callout(finding: Mapping[str, Any]) -> Callout:
     tag = f"{finding['engine']} engine"
-    return Callout(finding["title"], finding["text"], finding["tone"], tag, finding["advice"])
+    return Callout(
+        finding["title"], finding["text"], "warning" if finding["warning"] else "note", tag, finding["advice"]
+    )
 
 
 def _interval(test: Mapping[str, Any]) -> str:
