@@ -5,10 +5,16 @@ from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
 
 from confide.support.errors import ConfideError
 
+# PyOD's detectors whose score of a row is known to depend, or not to depend, on the rows scored with it.
+# Any other is tried at fit.
 _BATCH_DEPENDENT = {"ECOD", "COPOD"}
+_BATCH_INDEPENDENT = {"HBOS", "IForest", "CBLOF", "PCA", "INNE", "KNN", "LOF", "OCSVM"}
+_COUNTS_OF_COLUMNS = ("n_components", "n_selected_components", "max_features")
+_RESEEDS = 5
 
 
 def final_step(base: Any) -> Any:
@@ -31,29 +37,65 @@ def contamination_of(bases: list[Any]) -> float:
     return float(np.mean([final_step(base).contamination for base in bases]))
 
 
-def refuse_batch_dependent(detector: Any) -> None:
-    if (name := type(final_step(detector)).__name__) in _BATCH_DEPENDENT:
-        raise ConfideError(f"{name} scores a row differently in different batches. Use another detector.")
+def fit_detector(detector: Any, X: Any) -> Any:
+    """Fit a detector in place, refusing one whose score of a row depends on the batch around it."""
+    last = final_step(detector)
+    name = type(last).__name__
+    if name not in _BATCH_DEPENDENT:
+        _fit_reseeding(detector, X)
+        if name in _BATCH_INDEPENDENT or not is_detector(last) or _scores_rows_alone(detector, X):
+            return detector
+    raise ConfideError(
+        f"{name} scores a row differently in different batches, so one extreme row could hide the alarms of "
+        "others. Use another detector: HBOS is the nearest to ECOD and COPOD."
+    )
+
+
+def _fit_reseeding(detector: Any, X: Any) -> None:
+    """CBLOF gives up where its clusters come out of even size, which another clustering may not."""
+    for tries_left in range(_RESEEDS, -1, -1):
+        try:
+            detector.fit(X)
+        except ValueError as error:
+            if not (tries_left and "cluster separation" in str(error)):
+                raise
+            last = final_step(detector)
+            last.set_params(random_state=last.random_state + 1 if type(last.random_state) is int else None)
+        else:
+            return
+
+
+def _scores_rows_alone(detector: Any, X: Any) -> bool:
+    rows = np.arange(min(X.shape[0], 100))
+    whole = detector.decision_function(_safe_indexing(X, rows))
+    try:
+        parts = [detector.decision_function(_safe_indexing(X, part)) for part in (rows[:1], rows[1::2])]
+    except (ValueError, IndexError):  # it looks for a row's neighbours within the batch
+        return False
+    tolerance = 1e-3 * np.std(np.nan_to_num(whole))  # a network rounds differently in batches of another size
+    return np.allclose(np.concatenate(parts), [whole[0], *whole[1::2]], 1e-4, tolerance, equal_nan=True)
 
 
 class DetectorLearner:
     """A detector with class probabilities: a rising map of its score that gives 0.5 at its threshold."""
 
     def __init__(self, detector: Any) -> None:
-        refuse_batch_dependent(detector)
         self.detector = detector
 
     def fit(self, X: Any) -> "DetectorLearner":
-        fitted = final_step(self.detector.fit(X))
+        fitted = final_step(fit_detector(self.detector, X))
         self.threshold = float(fitted.threshold_)
         distances = np.abs(fitted.decision_scores_ - self.threshold)
         distances = distances[np.isfinite(distances) & (distances > 0)]
-        self.scale = float(np.median(distances)) if len(distances) else 1.0
+        # Wide enough that rows well past the threshold still differ: a learner that saw only inliers puts
+        # many rows there, and their order is what it has to tell.
+        self.scale = 4 * float(np.median(distances)) if len(distances) else 1.0
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        steps = np.nan_to_num((self.detector.decision_function(X) - self.threshold) / self.scale, nan=np.inf)
-        return both_classes(0.5 + np.arctan(2 * steps) / np.pi)
+        with np.errstate(over="ignore", invalid="ignore"):
+            steps = (self.detector.decision_function(X) - self.threshold) / self.scale
+        return both_classes(0.5 + np.arctan(np.nan_to_num(steps, nan=np.inf)) / np.pi)
 
 
 def both_classes(outlier_proba: np.ndarray) -> np.ndarray:
@@ -72,6 +114,30 @@ def centred(scores: np.ndarray, threshold: float) -> np.ndarray:
     return both_classes(np.where(scores > threshold, np.maximum(outlier_proba, 0.5 + 1e-15), outlier_proba))
 
 
+# The rule `boost_on="inliers"`.
+
+
 def sure_inliers(scores: np.ndarray, contamination: float) -> np.ndarray:
-    """The rows that gain weight under `boost_on="inliers"`, from the ensemble's scores so far."""
-    return scores <= np.quantile(scores, max(0.5, 1 - 2 * contamination))
+    """The rows that gain weight, from the ensemble's scores so far.
+
+    The contamination is cut off twice over, since the first scores rank many outliers among the inliers.
+    """
+    return scores <= np.quantile(scores, (1 - contamination) ** 2)
+
+
+def inlier_sampling_ratio(n_rows: int) -> float:
+    """Small enough that a sample can be drawn from sure inliers alone, but 256 rows where the table allows."""
+    return min(0.5, max(0.2, 256 / n_rows))
+
+
+def inlier_column_share(bases: list[Any], shape: tuple[int, ...]) -> float:
+    """Half the columns for each learner, so that a few wild ones cannot steer the choice of inliers.
+
+    A Pipeline, or a detector that was told a number of columns, may count on having them all.
+    """
+    needs_all = any(
+        isinstance(base, Pipeline)
+        or any(type(getattr(base, name, None)) is int for name in _COUNTS_OF_COLUMNS)
+        for base in bases
+    )
+    return 1.0 if needs_all or len(shape) != 2 or shape[1] < 6 else 0.5

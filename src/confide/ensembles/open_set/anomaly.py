@@ -58,8 +58,9 @@ class AnomalyDetector(AlarmModel):
             inputs.require(
                 "detector", self.detector, detects, "a PyOD detector or a confidence ensemble of one"
             )
-            detectors.refuse_batch_dependent(self.detector)
-            self.detector_ = seeded(self.detector, rng, self.n_jobs).fit(take_rows(X, trained))
+            self.detector_ = detectors.fit_detector(
+                seeded(self.detector, rng, self.n_jobs), take_rows(X, trained)
+            )
         self.rarity_ = Rarity.of(self._raw_score(take_rows(X, sample), codes[sample]))
         self.calibration_ = self._calibration(X, codes, np.flatnonzero(held), units.among(held))
         return self
