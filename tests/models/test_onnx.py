@@ -24,6 +24,7 @@ from confide import (
 )
 from confide.cli import main
 from confide.models.onnx import export_onnx
+from confide.models.training import fit_table
 from confide.tables.synthetic import network_flows
 
 
@@ -42,8 +43,9 @@ def run(path, frame):
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(path, options)
     columns = {name: json.loads(text) for name, text in session.get_modelmeta().custom_metadata_map.items()}
+    precision = np.float64 if session.get_inputs()[0].type == "tensor(double)" else np.float32
     feed = {
-        "numbers": frame[columns["numbers"]].to_numpy(np.float32),
+        "numbers": frame[columns["numbers"]].to_numpy(precision),
         "text": frame[columns["text"]].astype(object).fillna("").to_numpy(object),
     }
     return session.run(
@@ -118,6 +120,21 @@ def test_text_goes_in_as_strings_even_if_missing_or_unseen(columns, tmp_path):
     model = ConfidenceBoosting(n_base=6, random_state=0).fit(frame[columns], y)
     frame.loc[::5, ["protocol", "flag"]] = "never seen"
     assert_same_answers(model, frame[columns], tmp_path / "m.onnx")
+
+
+def test_a_column_that_varies_in_its_last_digits_goes_in_as_doubles(tmp_path):
+    steps = np.random.default_rng(0).integers(40, size=400)
+    frame = pd.DataFrame({"level": 10**12 + steps, "label": np.where(steps % 10 < 5, "normal", "fault")})
+    model = fit_table(frame, "label", keep=["level"])
+    export_onnx(model, tmp_path / "m.onnx")
+    assert (
+        run(tmp_path / "m.onnx", frame)[0].tolist()
+        == model.predict(frame).tolist()
+        == frame["label"].tolist()
+    )
+    frame["level"] += 2**60
+    with pytest.raises(ConfideError, match="'level' have more digits than a double"):
+        export_onnx(fit_table(frame, "label", keep=["level"]), tmp_path / "m.onnx")
 
 
 def test_the_command_exports_what_fit_wrote(tmp_path, monkeypatch):

@@ -12,7 +12,7 @@ from confide.support.progress import logger
 def command(model: str, out: str) -> None:
     """Export a tree ensemble to ONNX.
 
-    The graph takes `numbers` (float32, NaN if missing) and, if the model has text columns, `text` (strings).
+    The graph takes `numbers` (NaN if missing) and, if the model has text columns, `text` (strings).
     It gives `label` and `probabilities`. Its metadata lists the columns of each input, and the classes.
     """
     from confide.models.file import load

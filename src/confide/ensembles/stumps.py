@@ -240,7 +240,7 @@ def _best_cut(buckets: Buckets, histogram: np.ndarray, total: complex) -> tuple[
                 ):
                     # The margin gives a tie to the first cut, whatever the rounding.
                     best_gain = excess * excess / (left.real * right_weight) * (1 + 1e-9)
-                    best = feature, np.int64(slot), missing_right == 1
+                    best = feature, int(np.int64(slot)), missing_right == 1
     return best
 
 
@@ -252,8 +252,8 @@ def _route(table: Binned, feature: int, top_code: int, missing_right: bool, goes
         for row in range(len(goes_right)):
             goes_right[row] = table.zero_codes[feature] > top_code
     for cell in range(len(codes)):
-        row = np.int64(table.stored_rows[first + cell]) if is_sparse else cell
-        goes_right[np.uint64(row)] = (codes[cell] > top_code) | (missing_right & (codes[cell] == 0))
+        place = np.uint64(table.stored_rows[first + cell] if is_sparse else cell)
+        goes_right[place] = (codes[cell] > top_code) | (missing_right & (codes[cell] == 0))
 
 
 @step
@@ -274,4 +274,4 @@ def _threshold(table: Binned, feature: int, top_code: int) -> float:
         return np.inf
     low, high = table.tops[place], table.tops[place + 1]
     middle = np.float32(np.float64(low) / 2 + np.float64(high) / 2)
-    return middle if low <= middle < high else low
+    return float(middle if low <= middle < high else low)

@@ -104,9 +104,15 @@ def test_a_zip_bomb_is_refused_without_being_unpacked(path, declared):
         tracemalloc.stop()
 
 
-def test_a_model_that_packs_like_a_bomb_still_saves_and_loads(path):
-    save(np.zeros(20_000_000, np.uint8), path)
-    assert load(path).shape == (20_000_000,)
+def test_a_bomb_of_json_is_refused(path):
+    rezip(path, lambda _: {"model.json": "[]," * 1_000_000})
+    assert_refused(path, "over 30 times")
+
+
+@pytest.mark.parametrize("make", [lambda: np.zeros(20_000_000, np.uint8), lambda: "0" * 3_000_000])
+def test_a_model_that_packs_like_a_bomb_still_saves_and_loads(make, path):
+    save(make(), path)
+    assert np.all(load(path) == make())
 
 
 def test_limits_bind_saving_as_they_bind_loading(path, monkeypatch):

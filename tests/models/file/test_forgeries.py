@@ -88,6 +88,7 @@ FORGERIES = {
         "damaged",
     ),
     "our cache preset": ("ensemble", lambda f: f.state("ConfidenceBoosting").update(_cache=1), "cache"),
+    "our field left out": ("ensemble", lambda f: f.state("TreeLearners").pop("encoder"), "lacks a field"),
     "our forest with no state": (
         "own tree",
         lambda f: f.entries[f.place("Forest")].update(state=None),
@@ -183,6 +184,14 @@ def test_a_forged_member_is_refused_at_loading(name, forge):
     load(forgery.write())
     change(forgery)
     with pytest.raises(ConfideError, match=f"cannot be loaded: .*{cause}"):
+        load(forgery.write())
+
+
+@pytest.mark.parametrize("name", ["ensemble", "own tree"])
+def test_a_look_alike_cannot_carry_unchecked_nodes_to_our_kernels(name, forge):
+    forgery = forge(contents_of(name))
+    forgery.entries[forgery.place("Forest")]["type"] = "sklearn.utils.Bunch"
+    with pytest.raises(ConfideError, match="not a Forest"):
         load(forgery.write())
 
 
@@ -317,6 +326,8 @@ def try_mutant(forgery, rows, rng):
         if forgery.arrays and rng.random() < 0.5:
             place = rng.choice(list(forgery.arrays))
             forgery.arrays[place] = mutate_array(forgery.arrays[place], rng)
+        elif rng.random() < 0.15:  # the same attributes, on a class that checks none of them
+            rng.choice(forgery.entries)["type"] = "sklearn.utils.Bunch"
         else:
             mutate_json(forgery, rng)
     try:

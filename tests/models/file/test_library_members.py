@@ -192,3 +192,16 @@ def test_models_of_frames_with_categories_and_gaps_survive(model, tmp_path):
         }
     )
     assert_survives(clone(model).fit(frame, (Y + (X[:, 1] > 0.6)) % 3), frame, tmp_path / "m.confide")
+
+
+def test_xgboost_keeps_its_number_of_threads(tmp_path):
+    save(XGBClassifier(**BOOST).fit(X, Y), tmp_path / "m.confide")
+    assert '"nthread":"1"' in load(tmp_path / "m.confide").get_booster().save_config()
+
+
+def test_early_stopping_survives(tmp_path):
+    watched = [(NEW, np.arange(30) % 3)]
+    xgboost = XGBClassifier(n_jobs=1, early_stopping_rounds=2).fit(X, Y, eval_set=watched, verbose=False)
+    lightgbm = LGBMClassifier(**LIGHT, early_stopping_round=1).fit(X, Y, eval_set=watched)
+    for model in (xgboost, lightgbm):
+        assert_survives(model, NEW, tmp_path / "m.confide")

@@ -18,8 +18,9 @@ VERSION = 1
 HEADER, TABLE, ARRAYS = "header.json", "model.json", "arrays.bin"
 MOST_BYTES = {HEADER: 65_536, TABLE: 128_000_000, ARRAYS: 2_000_000_000}
 MOST_VALUES = 8_000_000  # in model.json; parsed, a value takes up to 100 bytes however short its text
-# A member past this size may be at most so many times its packed size, so a small file costs little memory.
-FREE_BYTES, MOST_EXPANSION = 16_000_000, 250
+# Past its free size, a member may be at most so many times the file, so a small file costs little to load.
+FREE_BYTES = {HEADER: 65_536, TABLE: 2_000_000, ARRAYS: 16_000_000}
+MOST_EXPANSION = {HEADER: 1, TABLE: 30, ARRAYS: 250}
 
 
 class Contents(NamedTuple):
@@ -123,7 +124,7 @@ def _read_member(archive: zipfile.ZipFile, name: str, file_size: int) -> bytes:
     if excess := _excess(name, member.file_size):
         raise _oversized(excess)
     if _is_bomb(member, file_size):
-        raise _oversized(f"{name} would unpack to over {MOST_EXPANSION} times its size")
+        raise _oversized(f"{name} would unpack to over {MOST_EXPANSION[name]} times the size of the file")
     if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         raise _damaged(f"{name} is packed by a method other than deflate")
     with archive.open(member) as stream:
@@ -132,7 +133,7 @@ def _read_member(archive: zipfile.ZipFile, name: str, file_size: int) -> bytes:
 
 
 def _is_bomb(member: zipfile.ZipInfo, file_size: int) -> bool:
-    return member.file_size > max(FREE_BYTES, MOST_EXPANSION * min(member.compress_size, file_size))
+    return member.file_size > max(FREE_BYTES[member.filename], MOST_EXPANSION[member.filename] * file_size)
 
 
 def _excess(name: str, size: int) -> str | None:

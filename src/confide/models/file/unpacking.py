@@ -54,7 +54,8 @@ class _Unpacker:
         self.holder, self.size, self.depth = holder, 0, 0
 
     def add(self, entry: dict[str, Any]) -> None:
-        name, owners = entry["type"], ()
+        name = entry["type"]
+        owners: tuple[str, ...] = ()
         self._start(holder=type(None))
         if name == CALLABLE:
             item = self.catalog.find(entry["name"])

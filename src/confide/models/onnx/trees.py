@@ -17,7 +17,7 @@ from confide.models.onnx.graph import Graph
 from confide.support.errors import ConfideError
 from confide.trees.classifier import DecisionTree
 from confide.trees.forest import Forest
-from confide.trees.predicting import LEAST_WEIGHT
+from confide.trees.predicting import FLOOR, LEAST_WEIGHT
 
 _REMEDY = "Export a confidence ensemble of trees, such as `confide fit --label` makes by default."
 
@@ -26,7 +26,8 @@ class Plan(NamedTuple):
     """What the graph needs of a model."""
 
     categories: dict[int, list[str]]  # of each text column, by its position
-    add_to: Callable[[Graph, str], str]  # adds the way from the table of codes to the probabilities
+    add_scores: Callable[[Graph, str], str]  # from the table of codes to scores, the largest being the label
+    add_proba: Callable[[Graph, str], str]  # from those scores to probabilities
 
 
 def plan_export(model: Any) -> Plan:
@@ -42,21 +43,22 @@ def plan_export(model: Any) -> Plan:
     if not hasattr(model, "classes_"):
         raise ConfideError(f"The {name} is not fitted. Fit it, then export it.")
     if isinstance(model, LogitBoost):
-        return Plan(model.encoder_.categories, partial(_add_stumps, model.stumps_))
+        return Plan(model.encoder_.categories, partial(_add_stumps, model.stumps_), _add_softmax)
     if isinstance(model, DecisionTree):
-        return Plan(model.encoder_.categories, partial(_add_fusion, model.forest_, Rule(), None))
+        return Plan(model.encoder_.categories, partial(_add_votes, model.forest_, Rule(), None), _normalise)
     own = hasattr(model, "forest_")
     forest, categories = (
         (model.forest_, model.learners_.encoder.categories) if own else (_copy_trees(model), {})
     )
-    return Plan(categories, partial(_add_fusion, forest, model.fusion_rule(), model.confidence))
+    add_votes = partial(_add_votes, forest, model.fusion_rule(), model.confidence)
+    return Plan(categories, add_votes, partial(_add_shares, model.sharpness_, forest.n_classes))
 
 
 def _refusal(subject: str, reason: str) -> ConfideError:
     return ConfideError(f"{subject} cannot be exported to ONNX: {reason}. {_REMEDY}")
 
 
-def _add_fusion(forest: Forest, rule: Rule, measure: Measure, graph: Graph, table: str) -> str:
+def _add_votes(forest: Forest, rule: Rule, measure: Measure, graph: Graph, table: str) -> str:
     """`ensembles.fusion.fuse` in ONNX. A leaf's confidence is fixed, so trees give only leaf numbers."""
     owners = np.repeat(np.arange(forest.n_trees), 2 * np.diff(forest.roots))
     is_leaf = forest.children < 0
@@ -76,8 +78,20 @@ def _add_fusion(forest: Forest, rule: Rule, measure: Measure, graph: Graph, tabl
     total = graph.op("Gather", vote_table, first)
     for tree in others:
         total = graph.op("Add", total, graph.op("Gather", vote_table, tree))
-    total = graph.op("Squeeze", total, np.array([0]))
-    return graph.op("Div", total, graph.op("ReduceSum", total, np.array([1])))
+    return graph.op("Squeeze", total, np.array([0]))
+
+
+def _add_shares(sharpness: float | None, n_classes: int, graph: Graph, votes: str) -> str:
+    """The votes as probabilities, through `ensembles.calibration.sharpen` where the ensemble has a power."""
+    proba = _normalise(graph, votes)
+    if sharpness is None:
+        return proba
+    lifted = graph.op("Add", proba, np.array(FLOOR / n_classes))
+    return _normalise(graph, graph.op("Pow", lifted, np.array(sharpness)))
+
+
+def _normalise(graph: Graph, amounts: str) -> str:
+    return graph.op("Div", amounts, graph.op("ReduceSum", amounts, np.array([1])))
 
 
 def _add_admission(graph: Graph, confidence: str, rule: Rule) -> str:
@@ -107,7 +121,11 @@ def _add_stumps(stumps: np.ndarray, graph: Graph, table: str) -> str:
     # With two classes there is one output, the second class's, and the first's score stays 0.
     classes = np.repeat(np.arange(len(nodes)) % n_outputs + (n_outputs == 1), 2)
     steps = np.column_stack([nodes["left"], nodes["right"]]).ravel()
-    return graph.op("Softmax", _add_trees(graph, table, forest, classes, steps, max(n_outputs, 2)), axis=1)
+    return _add_trees(graph, table, forest, classes, steps, max(n_outputs, 2))
+
+
+def _add_softmax(graph: Graph, scores: str) -> str:
+    return graph.op("Softmax", scores, axis=1)
 
 
 def _add_trees(

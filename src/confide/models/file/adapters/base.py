@@ -3,7 +3,7 @@
 import copyreg
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
 from functools import cache, cached_property
 from typing import Any
@@ -71,12 +71,12 @@ def ensure_thread_counts(settings: dict[str, Any]) -> None:
 
 
 def pack_attributes(item: Any) -> Any:
-    cls = type(item)
+    cls: Any = type(item)
     if isinstance(item, Enum):
         return item.value
     if isinstance(item, tuple):
         return list(item)
-    maker, arguments, state, *items = (*item.__reduce_ex__(2), None)
+    maker, arguments, state, *items = [*item.__reduce_ex__(2), None]
     plain = maker is getattr(copyreg, "__newobj__") and arguments == (cls,) and not any(items)  # noqa: B009
     ensure(plain, f"a {cls.__name__} is more than its attributes, and only those can be stored")
     if type(state) is dict:
@@ -104,6 +104,10 @@ def build_from_attributes(cls: Any, state: Any) -> Any:
         getattr(item, "__dict__", {}).update(**(ordinary or {}))
         for name, value in (slotted or {}).items():
             object.__setattr__(item, name, value)
+    if is_dataclass(cls):
+        ensure(
+            all(hasattr(item, field.name) for field in fields(cls)), f"a {type(item).__name__} lacks a field"
+        )
     if type(state) is dict and cls.__module__.startswith("confide."):
         # What a class leaves out of its state is a cache, which it fills after its checks and then believes.
         ensure(state.keys() <= (item.__getstate__() or {}).keys(), f"it sets a cache of {cls.__name__}")

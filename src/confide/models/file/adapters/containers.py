@@ -48,6 +48,12 @@ def _build_index(cls: Any, state: dict[str, Any]) -> Any:
     return cls(values, dtype="str" if state["text"] else values.dtype, name=state["name"])
 
 
+def _pack_partial(call: Any) -> list[Any]:
+    # Positional arguments would let a file put values of its own in the place of the rows.
+    ensure(not call.args, "it holds a partial function with positional arguments. Give them by keyword")
+    return [call.func, call.keywords]
+
+
 def _from_list(cls: Any, state: list[Any]) -> Any:
     ensure(type(state) is list, f"the state of a {cls.__name__} is not a list")
     return cls(state)
@@ -66,9 +72,7 @@ ADAPTERS = {
     "collections.defaultdict": Adapter(dict, lambda cls, items: cls(OrderedDict, items.items())),
     "datetime.date": Adapter(lambda day: day.isoformat(), lambda cls, text: cls.fromisoformat(text)),
     "decimal.Decimal": Adapter(str, lambda cls, text: cls(str(text))),
-    "functools.partial": Adapter(
-        lambda call: [call.func, list(call.args), call.keywords], lambda cls, s: cls(s[0], *s[1], **s[2])
-    ),
+    "functools.partial": Adapter(_pack_partial, lambda cls, state: cls(state[0], **state[1])),
     "numpy.ma.MaskedArray": Adapter(
         lambda array: [array.filled(), np.ma.getmaskarray(array)],
         lambda cls, s: cls(s[0], ensure_array(s[1], "b", s[0].shape, "a mask")),

@@ -1,4 +1,4 @@
-"""Adapters for scikit-learn's and PyOD's models, trees aside, whose compiled code trusts their state."""
+"""Adapters for estimators whose compiled code trusts their state. Libraries' trees have their own files."""
 
 import operator
 from typing import Any
@@ -133,6 +133,14 @@ def _check_qmcd(model: Any) -> None:
         )
 
 
+def _check_own_trees(model: Any) -> None:
+    """A Forest checks its own nodes. Anything else with the same attributes would go unchecked."""
+    from confide.trees.forest import Forest
+
+    for name in vars(model).keys() & ("forest", "forest_"):
+        ensure(type(vars(model)[name]) is Forest, f"the {name} of a {type(model).__name__} is not a Forest")
+
+
 def _without_cache(state: dict[str, Any]) -> dict[str, Any]:
     """A Pipeline's `memory` is a folder on the sender's machine, from which a refit would unpickle."""
     return {**state, "memory": None}
@@ -162,6 +170,8 @@ ADAPTERS = {
         lambda pipeline: _without_cache(pack_attributes(pipeline)),
         lambda cls, state: build_from_attributes(cls, _without_cache(state)),
     ),
+    "confide.ensembles.tree_learners.TreeLearners": Adapter(check=_check_own_trees),
+    "confide.trees.classifier.DecisionTree": Adapter(check=_check_own_trees),
     "pyod.models.hbos.HBOS": Adapter(check=_check_hbos),
     "pyod.models.qmcd.QMCD": Adapter(check=_check_qmcd),
 }
