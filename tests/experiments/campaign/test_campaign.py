@@ -179,6 +179,16 @@ def test_a_base_needs_no_library_and_no_predict(flows):
     assert found.answers["robustness"][["rec_unk", "false_alarm_rate"]].eq(1).all(axis=None)
 
 
+def test_awkward_columns_and_classes_give_scores_or_a_clear_error(flows):
+    rng = np.random.default_rng(0)
+    awkward = flows[:200].assign(constant=1, empty=np.nan, huge=rng.choice([1e308, -1e308, np.inf], 200))
+    awkward.loc[0, "label"] = "unknown"
+    found = campaign(awkward, bases="lda", leave_out=0, **QUICK)
+    assert found.failures.empty and found.results.mcc.min() > 0.3
+    with pytest.raises(ConfideError, match="at least 4 rows"):
+        campaign(awkward.assign(label=["dos"] + ["normal"] * 199), bases="lda", **QUICK)
+
+
 def talent_folder(folder, task="multiclass"):
     rng = np.random.default_rng(0)
     folder.mkdir()

@@ -5,6 +5,7 @@ import time
 import pytest
 
 from confide.experiments.runner import Runner, Table, Trial
+from confide.experiments.runner import cluster as cluster_module
 
 pytestmark = pytest.mark.usefixtures("functions_travel_by_value")
 
@@ -42,3 +43,11 @@ def test_tables_travel_once_limits_hold_and_a_killed_worker_loses_nothing(cluste
     assert [outcome["sum"] for outcome in outcomes + rest] == [*range(7, 13), 107, *range(13, 19)]
     assert hung.status == "timed out"
     assert CountsItsJourneys.journeys == 2
+
+
+def test_a_worker_stops_the_trials_of_a_client_that_has_gone_silent(cluster, monkeypatch):
+    monkeypatch.setattr(cluster_module, "_HEARTBEAT_SECONDS", 600)
+    monkeypatch.setattr(cluster_module, "_PATIENCE_SECONDS", 0.5)
+    with Runner(None, scheduler=cluster.address) as runner:
+        (outcome,) = runner.run([Trial("hang", hang, Table(1))])
+    assert outcome.status == "failed" and "lost touch" in outcome.reason

@@ -81,7 +81,9 @@ class CampaignResult(Findings):
 def collect(
     design: Design, sources: Mapping[str, Source], finished: list[Finished], seeds: list[int]
 ) -> CampaignResult:
-    rows, comparisons, failures, data = [], [], [], {}
+    rows, failures = [], []
+    comparisons: list[dict[str, Any]] = []
+    data: dict[str, dict[str, Any]] = {}
     for table, seed, left_out, outcomes in finished:
         source = sources[table]
         problem = source.problem(seed, left_out)

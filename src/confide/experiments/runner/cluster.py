@@ -21,6 +21,8 @@ from confide.support.cluster import connected, explaining_losses
 from confide.support.extras import require
 
 _POLL_SECONDS = 0.25
+# A client that is killed cannot tidy up, so a worker ends any run that it has not heard from for a while.
+_HEARTBEAT_SECONDS, _PATIENCE_SECONDS = 10.0, 120.0
 
 
 class ClusterPool:
@@ -32,7 +34,13 @@ class ClusterPool:
         self._client = self._stack.enter_context(connected(scheduler))
         self._run_id = secrets.token_hex(8)
         self._sending: dict[str, threading.Lock] = defaultdict(threading.Lock)
-        self._closed = False
+        self._closed = threading.Event()
+        threading.Thread(target=self._beat, daemon=True).start()
+
+    def _beat(self) -> None:
+        while not self._closed.wait(_HEARTBEAT_SECONDS):
+            with suppress(Exception):  # if the scheduler is gone, the jobs say so
+                self._client.run(_hear_from, self._run_id, on_error="ignore")
 
     def capacity(self) -> int:
         with explaining_losses():
@@ -41,7 +49,7 @@ class ClusterPool:
     def run(self, job: Job, table: Callable[[], bytes]) -> dict[str, Any]:
         deadline = None if job.seconds_left is None else time.monotonic() + job.seconds_left
         place: dict[str, Any] = {}
-        while not self._closed:
+        while not self._closed.is_set():
             if deadline is not None:
                 job = replace(job, seconds_left=deadline - time.monotonic())
             with explaining_losses():
@@ -55,7 +63,7 @@ class ClusterPool:
 
     def _wait(self, future: Any, deadline: float | None) -> dict[str, Any] | str:
         """Dask itself moves a job off a worker that dies, so there is nothing to do but wait."""
-        while not self._closed and (deadline is None or time.monotonic() < deadline):
+        while not self._closed.is_set() and (deadline is None or time.monotonic() < deadline):
             try:
                 return future.result(timeout=_POLL_SECONDS)
             except TimeoutError:
@@ -69,10 +77,12 @@ class ClusterPool:
         # If the worker has died meanwhile, the job goes to another, which asks for the table in its turn.
         with self._sending[address], suppress(OSError):
             if not self._client.run(_holds_table, self._run_id, key, workers=[address])[address]:
-                self._client.run(_store_table, self._run_id, key, table(), workers=[address])
+                self._client.run(
+                    _store_table, self._run_id, key, table(), _PATIENCE_SECONDS, workers=[address]
+                )
 
     def close(self) -> None:
-        self._closed = True
+        self._closed.set()
         with self._stack, suppress(OSError):
             if self._client.status == "running":
                 self._client.run(_end_run, self._run_id, on_error="ignore")
@@ -84,6 +94,7 @@ class _Run:
 
     pool: ProcessPool = field(default_factory=ProcessPool)
     tables: dict[str, bytes] = field(default_factory=dict)
+    heard: threading.Event = field(default_factory=threading.Event)
 
 
 _runs: dict[str, _Run] = {}
@@ -95,20 +106,38 @@ def _run_job(run_id: str, job: Job) -> dict[str, Any] | str:
     table = run.tables.get(job.table_key) if run else None
     if run is None or table is None:
         return require("distributed").get_worker().address
-    return run.pool.run(job, lambda: table)
+    answer = run.pool.run(job, lambda: table)
+    if run_id not in _runs:
+        raise WorkerDiedError("its Dask worker lost touch with this machine")
+    return answer
 
 
 def _holds_table(run_id: str, key: str) -> bool:
     return run_id in _runs and key in _runs[run_id].tables
 
 
-def _store_table(run_id: str, key: str, table: bytes) -> None:
-    tables = _runs.setdefault(run_id, _Run()).tables
+def _store_table(run_id: str, key: str, table: bytes, patience: float) -> None:
+    if run_id not in _runs:
+        _runs[run_id] = _Run()
+        threading.Thread(target=_end_once_silent, args=(run_id, _runs[run_id], patience), daemon=True).start()
+    tables = _runs[run_id].tables
     tables[key] = table
     for stale in list(tables)[:-TABLES_HELD]:
         del tables[stale]
 
 
+def _hear_from(run_id: str) -> None:
+    if run := _runs.get(run_id):
+        run.heard.set()
+
+
+def _end_once_silent(run_id: str, run: _Run, patience: float) -> None:
+    while run.heard.wait(patience) and run_id in _runs:
+        run.heard.clear()
+    _end_run(run_id)
+
+
 def _end_run(run_id: str) -> None:
     if run := _runs.pop(run_id, None):
+        run.heard.set()
         run.pool.close()

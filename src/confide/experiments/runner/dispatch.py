@@ -96,7 +96,7 @@ class Runner:
         A trial's failure is an outcome, not an exception.
         """
         while self.pending:
-            for _ in range(min(len(self._waiting), self.workers - len(self._running))):
+            while self._waiting and len(self._running) < self.workers:
                 trial, deadline = self._waiting.popleft()
                 self._running[self._start(trial, deadline)] = trial
             if self._finished:

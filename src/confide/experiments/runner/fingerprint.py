@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.metadata import version
+from pickle import PicklingError
 from types import CodeType
 from typing import Any
 
@@ -14,16 +15,24 @@ import joblib
 import numpy as np
 import pandas as pd
 
+from confide.support.errors import ConfideError
+
 _NOT_BEHAVIOUR = ("__doc__", "__firstlineno__")
 
 
 def fingerprint(value: Any) -> str:
     """A digest that is the same in every process for equal data, parameters and library versions."""
     digest = hashlib.sha256()
-    for part in _parts(value):
-        encoded = part.encode(errors="surrogatepass") if isinstance(part, str) else part
-        digest.update(len(encoded).to_bytes(8))
-        digest.update(encoded)
+    try:
+        for part in _parts(value):
+            encoded = part.encode(errors="surrogatepass") if isinstance(part, str) else part
+            digest.update(len(encoded).to_bytes(8))
+            digest.update(encoded)
+    except (PicklingError, TypeError, RecursionError) as error:
+        raise ConfideError(
+            f"A model's settings cannot be copied to a worker ({str(error)[:200]}). "
+            "Keep them to plain values, and open files or connections in its fit."
+        ) from error
     return digest.hexdigest()[:32]
 
 
@@ -80,7 +89,7 @@ def _frame_parts(frame: pd.DataFrame) -> Iterator[str | bytes | memoryview]:
 
 
 def _definition_parts(definition: Any, seen: set[Any]) -> Iterator[str | bytes | memoryview]:
-    """A library's class or function is known by its release; the user's own, by its code and what that uses."""
+    """A library's class or function is known by its release; the user's own, by the code that it runs."""
     yield f"{definition.__module__}.{definition.__qualname__}"
     if release := _release_of(definition):
         yield release

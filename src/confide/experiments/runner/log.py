@@ -84,7 +84,9 @@ class TrialLog:
 
     def _decode(self, trial: Trial, text: str) -> Outcome:
         record = json.loads(text)
-        fields = {name: record[name] for name in _STORED_FIELDS} | {"warnings": tuple(record["warnings"])}
+        fields: dict[str, Any] = {name: record[name] for name in _STORED_FIELDS} | {
+            "warnings": tuple(record["warnings"])
+        }
         return Outcome(**fields, array_file=self._array_file(trial) if record["has_arrays"] else None)
 
     def _array_file(self, trial: Trial) -> Path:
@@ -108,5 +110,5 @@ class TrialLog:
     def _cannot_write(self, cause: object) -> str:
         return (
             f"Cannot write to {self._folder}: {cause}. Make room there or allow writing, "
-            "then run the same command again: finished trials are kept."
+            "then run the same command again: finished trials are kept"
         )

@@ -97,7 +97,7 @@ def _sizes(frame: pd.DataFrame, choice: str) -> Table:
 
 def _robustness(frame: pd.DataFrame, choice: str) -> Table:
     columns: dict[str, Column | str] = {}
-    wide = {}
+    wide: dict[str, pd.Series] = {}
     for method, rows in frame.set_index("base").groupby("method"):
         name = "Alone" if method == "Base" else method
         wide |= {f"{name} recall": rows["rec_unk"], f"{name} alarms": rows["false_alarm_rate"]}
