@@ -194,6 +194,19 @@ def test_models_of_frames_with_categories_and_gaps_survive(model, tmp_path):
     assert_survives(clone(model).fit(frame, (Y + (X[:, 1] > 0.6)) % 3), frame, tmp_path / "m.confide")
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        model_selection.TunedThresholdClassifierCV(LINEAR, cv=2, thresholds=3),
+        ensemble.HistGradientBoostingClassifier(max_iter=3, early_stopping=True, scoring="accuracy"),
+        XGBClassifier(**BOOST, objective="reg:logistic"),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_models_of_two_classes_survive(model, tmp_path):
+    assert_survives(clone(model).fit(X, Y.clip(0, 1)), NEW, tmp_path / "m.confide")
+
+
 def test_xgboost_keeps_its_number_of_threads(tmp_path):
     save(XGBClassifier(**BOOST).fit(X, Y), tmp_path / "m.confide")
     assert '"nthread":"1"' in load(tmp_path / "m.confide").get_booster().save_config()

@@ -117,6 +117,7 @@ VALUES = [
     *(np.dtype("f4"), np.float32, np.log1p, datetime.date(2024, 1, 2), decimal.Decimal("1.10")),
     *(np.array(1.5), np.empty((0, 3)), np.arange(6).reshape(2, 3).T, np.arange(9)[::2], RECORDS, RECORDS[:0]),
     *(np.array(["a", "größe"]), np.array([["a", None], [1, (2,)]], object), np.array([1], "M8[ns]")),
+    *(pd.Timestamp("2024-01-02 03:04:05.5"), datetime.datetime(2024, 1, 2, 3), pd.Interval(0.5, 2.0)),
     *(pd.Index(["a", "b"], name="column"), pd.Index([3, 1])),
 ]
 
@@ -134,6 +135,11 @@ def test_plain_values_keep_their_type(value, tmp_path):
             and loaded.flags.writeable
             and np.isfortran(loaded) == np.isfortran(value)
         )
+
+
+def test_variable_width_text_keeps_its_values(tmp_path):
+    save(np.array(["a", "größe"], "T"), tmp_path / "m.confide")
+    assert load(tmp_path / "m.confide").tolist() == ["a", "größe"]
 
 
 def test_a_shared_part_is_stored_once(tmp_path):

@@ -26,12 +26,12 @@ CLASSES = _names(
     {
         "builtins": "bytes frozenset range set slice",
         "collections": "OrderedDict defaultdict",
-        "datetime": "date",
+        "datetime": "date datetime",
         "decimal": "Decimal",
         "functools": "partial",
         "numpy.ma": "MaskedArray",
         "numpy.random": "Generator RandomState",
-        "pandas": "Index",
+        "pandas": "Index Interval Timestamp",
         "scipy.sparse": "csc_array csc_matrix csr_array csr_matrix",
         "sklearn._loss.loss": "ExponentialLoss HalfBinomialLoss HalfMultinomialLoss",
         "sklearn.calibration": """CalibratedClassifierCV _CalibratedClassifier _SigmoidCalibration
@@ -63,7 +63,7 @@ CLASSES = _names(
         "sklearn.metrics._dist_metrics": """BrayCurtisDistance64 CanberraDistance64 ChebyshevDistance64
             EuclideanDistance64 HammingDistance64 MahalanobisDistance64 ManhattanDistance64
             MinkowskiDistance64 SEuclideanDistance64""",
-        "sklearn.metrics._scorer": "_PassthroughScorer _Scorer",
+        "sklearn.metrics._scorer": "_CurveScorer _PassthroughScorer _Scorer",
         "sklearn.mixture": "GaussianMixture",
         "sklearn.model_selection": """FixedThresholdClassifier GridSearchCV GroupKFold KFold
             RandomizedSearchCV StratifiedGroupKFold StratifiedKFold TimeSeriesSplit

@@ -70,7 +70,7 @@ class _Packer:
         if callable(item) and hasattr(item, "__name__"):
             return {"type": CALLABLE, "name": self.catalog.callable_name(item)}
         if type(item) in (np.ndarray, np.memmap):  # joblib hands large arrays to workers as memory maps
-            if item.dtype != object:
+            if item.dtype.kind not in "OT":  # NumPy's variable-width text comes back as objects
                 return {"type": ARRAY, **write_array(np.asarray(item), self.arrays)}
             return {
                 "type": OBJECT_ARRAY,

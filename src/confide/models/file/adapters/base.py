@@ -76,7 +76,8 @@ def pack_attributes(item: Any) -> Any:
         return item.value
     if isinstance(item, tuple):
         return list(item)
-    maker, arguments, state, *items = [*item.__reduce_ex__(2), None]
+    maker, arguments, *rest = item.__reduce_ex__(2)
+    state, *items = rest or [None]
     plain = maker is getattr(copyreg, "__newobj__") and arguments == (cls,) and not any(items)  # noqa: B009
     ensure(plain, f"a {cls.__name__} is more than its attributes, and only those can be stored")
     if type(state) is dict:

@@ -70,6 +70,7 @@ ADAPTERS = {
     "collections.OrderedDict": Adapter(dict, lambda cls, items: cls(items.items())),
     # Only LightGBM's record of its scores is one, and that is its factory.
     "collections.defaultdict": Adapter(dict, lambda cls, items: cls(OrderedDict, items.items())),
+    # With its subclasses, datetime and Timestamp.
     "datetime.date": Adapter(lambda day: day.isoformat(), lambda cls, text: cls.fromisoformat(text)),
     "decimal.Decimal": Adapter(str, lambda cls, text: cls(str(text))),
     "functools.partial": Adapter(_pack_partial, lambda cls, state: cls(state[0], **state[1])),
@@ -79,6 +80,9 @@ ADAPTERS = {
     ),
     "numpy.random.Generator": Adapter(lambda generator: generator.bit_generator.state, _build_random),
     "numpy.random.RandomState": Adapter(lambda generator: generator.get_state(legacy=False), _build_random),
+    "pandas.Interval": Adapter(
+        lambda span: [span.left, span.right, span.closed], lambda cls, state: cls(*state)
+    ),
     "pandas.Index": Adapter(
         lambda index: {"values": index.to_numpy(), "text": index.dtype == "str", "name": index.name},
         _build_index,

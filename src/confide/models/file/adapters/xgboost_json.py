@@ -15,7 +15,14 @@ _NODE_FIELDS = {
 }
 _NODE = np.dtype(list(_NODE_FIELDS.items()))
 _CATEGORY_FIELDS = ("categories", "categories_nodes", "categories_segments", "categories_sizes")
-_OBJECTIVES = ("binary:logistic", "binary:logitraw", "binary:hinge", "multi:softprob", "multi:softmax")
+_OBJECTIVES = (
+    "binary:logistic",
+    "binary:logitraw",
+    "binary:hinge",
+    "multi:softprob",
+    "multi:softmax",
+    "reg:logistic",
+)
 _MOST_CLASSES, _MOST_FEATURES, _MOST_CATEGORIES = 100_000, 2**24, 2**20
 _NO_PARENT = 2**31 - 1
 
