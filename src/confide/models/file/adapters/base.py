@@ -85,6 +85,11 @@ def pack_attributes(item: Any) -> Any:
     return state
 
 
+def pack_without(leftover: str) -> Callable[[Any], dict[str, Any]]:
+    """Pack all attributes but one that fitting leaves behind and prediction does not read."""
+    return lambda item: {name: value for name, value in pack_attributes(item).items() if name != leftover}
+
+
 def build_from_attributes(cls: Any, state: Any) -> Any:
     if issubclass(cls, Enum):
         return cls(state)

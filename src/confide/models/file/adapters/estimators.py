@@ -13,6 +13,7 @@ from confide.models.file.adapters.base import (
     ensure_below,
     for_each,
     pack_attributes,
+    pack_without,
 )
 
 
@@ -166,6 +167,7 @@ ADAPTERS = {
     **for_each("sklearn.cluster", "KMeans MiniBatchKMeans", Adapter(check=_check_k_means)),
     **for_each("sklearn.linear_model._sgd_fast", "Hinge ModifiedHuber SquaredHinge", _SGD_LOSS),
     "sklearn._loss._loss.CyHalfBinomialLoss": Adapter(lambda loss: None, lambda cls, state: cls()),
+    "sklearn.metrics._scorer._CurveScorer": Adapter(pack_without("_metadata_request")),
     "sklearn.pipeline.Pipeline": Adapter(
         lambda pipeline: _without_cache(pack_attributes(pipeline)),
         lambda cls, state: build_from_attributes(cls, _without_cache(state)),

@@ -13,7 +13,7 @@ from confide.models.file.adapters.base import (
     ensure_below,
     ensure_tree,
     for_each,
-    pack_attributes,
+    pack_without,
 )
 
 _TREE_MODELS = "DecisionTreeClassifier DecisionTreeRegressor ExtraTreeClassifier ExtraTreeRegressor"
@@ -82,11 +82,6 @@ class _WidthGuard:
         return ensure_array(rows, "f", (None, self.width), "a histogram booster's encoded input")
 
 
-def _pack_histogram_boosting(model: Any) -> dict[str, Any]:
-    # Early stopping by a scorer leaves the class's own method behind as an attribute.
-    return {name: value for name, value in pack_attributes(model).items() if name != "_raw_predict"}
-
-
 def _check_histogram_boosting(model: Any) -> None:
     if not hasattr(model, "_predictors"):
         return
@@ -133,7 +128,8 @@ ADAPTERS = {
     "sklearn.tree._tree.Tree": Adapter(_pack_tree, _build_tree, owners=_TREE_OWNERS),
     **for_each("sklearn.tree", _TREE_MODELS, Adapter(check=_check_tree_model)),
     "sklearn.ensemble.GradientBoostingClassifier": Adapter(check=_check_gradient_boosting),
-    _HISTOGRAM_BOOSTER: Adapter(_pack_histogram_boosting, check=_check_histogram_boosting),
+    # Early stopping by a scorer leaves the class's own method behind as an attribute.
+    _HISTOGRAM_BOOSTER: Adapter(pack_without("_raw_predict"), check=_check_histogram_boosting),
     f"{_HISTOGRAM_PARTS}.predictor.TreePredictor": Adapter(owners=(_HISTOGRAM_BOOSTER,)),
     f"{_HISTOGRAM_PARTS}.binning._BinMapper": Adapter(owners=(_HISTOGRAM_BOOSTER,)),
     **for_each(
