@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confide.trees.jit import kernel, step
+from confide.trees.jit import choose, kernel, step
 
 # Enough for a base that estimates a class's spread or cross-validates within its sample.
 LEAST_ROWS_PER_CLASS = 5
+_CERTAIN = 1 << 30  # a chance of 1, in the integers that the draw adds up
 _LEVELS_PER_E = 64  # weights are told apart to within 1%
 
 
@@ -128,15 +129,16 @@ def _draw(chances: np.ndarray, labels: np.ndarray, n_classes: int, seed: int) ->
     """Deville and Tillé's pivotal method: one pass, in which rows of a class duel for each other's chance."""
     n_rows = len(chances)
     taken = np.zeros(n_rows + 1, np.uint8)
-    holders, held = np.zeros(n_classes + 1, np.uint32), np.zeros(n_classes + 1, np.float64)
+    holders, held = np.zeros(n_classes + 1, np.uint32), np.zeros(n_classes + 1, np.int64)
     random = np.uint64(seed) * np.uint64(0x9E37_79B9_7F4A_7C15)
     for row in range(n_rows):
-        random = _duel(np.uint32(row), chances[row], labels[row], holders, held, taken, random)
+        chance = int(chances[row] * _CERTAIN + 0.5)
+        random = _duel(np.uint32(row), chance, labels[row], holders, held, taken, random)
     last = np.uint32(n_classes)
     for c in range(n_classes):  # what is left over of each class duels across classes
-        chance = 1.0 if held[c] > 1 - 1e-6 else held[c]
+        chance = _CERTAIN if held[c] > 0.999 * _CERTAIN else held[c]
         random = _duel(holders[c], chance, last, holders, held, taken, random)
-    taken[holders[last]] |= held[last] > 0.5
+    taken[holders[last]] |= 2 * held[last] > _CERTAIN
     rows, size = np.empty(n_rows + 1, np.uint32), 0
     for row in range(n_rows):
         rows[np.uint64(size)] = row
@@ -147,7 +149,7 @@ def _draw(chances: np.ndarray, labels: np.ndarray, n_classes: int, seed: int) ->
 @step
 def _duel(
     row: np.uint32,
-    chance: float,
+    chance: int,
     group: np.uint32,
     holders: np.ndarray,
     held: np.ndarray,
@@ -156,13 +158,10 @@ def _duel(
 ) -> np.uint64:
     """One of `row` and the group's holder gets their joint chance; if that passes 1, the other keeps the rest."""
     random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    uniform = np.int64(random >> np.uint64(11)) * 2.0**-53
     holder, joint = holders[group], held[group] + chance
-    is_full = joint >= 1
-    row_holds = (is_full & (uniform * (2 - joint) < 1 - chance)) | (
-        (not is_full) & (uniform * joint < chance)
-    )
-    swap = (holder ^ row) * np.uint32(row_holds)
-    holders[group], held[group] = holder ^ swap, joint - is_full
-    taken[row ^ swap] |= is_full
+    is_full = joint >= _CERTAIN
+    uniform = (np.int64(random >> np.uint64(33)) * choose(is_full, 2 * _CERTAIN - joint, joint)) >> 31
+    row_holds = uniform < choose(is_full, _CERTAIN - chance, chance)
+    holders[group], held[group] = choose(row_holds, row, holder), joint & (_CERTAIN - 1)
+    taken[choose(is_full, choose(row_holds, holder, row), np.uint32(len(taken) - 1))] = 1
     return random

@@ -51,22 +51,18 @@ class TreeTrainer:
         usable = self.varying if features is None else np.intersect1d(self.varying, features)
         return grow_tree(self.table, self.labels, self.weights, self.n_classes, rows, usable, limits, seed)
 
-    def training_leaves(self, tree: Tree, threads: int = 1) -> tuple[np.ndarray, np.ndarray]:
-        """Which row of the tree's leaf values each training row reaches, and those values."""
-        forest = self._join([tree])
-        return (~forest.children).view(np.uint32).take(find_leaves(forest, self.X, threads)[0]), forest.values
-
     def training_confidence(self, tree: Tree, measure: Measure) -> np.ndarray:
         if len(tree.mixed_leaves) == 0 and not callable(measure):
             return np.ones(len(self.labels))  # wherever a row lands, the leaf is pure
-        leaves, values = self.training_leaves(tree, self.threads)
-        return confidence_of(values, measure).take(leaves)
+        forest = self.join([tree])
+        by_slot = confidence_of(forest.values, measure).take(~forest.children, mode="clip")
+        return by_slot.take(find_leaves(forest, self.X, self.threads)[0])
 
     def finish(self, trees: list[Tree], features: list[np.ndarray | None]) -> "TreeLearners":
         shares = importances(trees, self.X.shape[1])
-        return TreeLearners(clone(self.base), self.encoder, self._join(trees), features, shares)
+        return TreeLearners(clone(self.base), self.encoder, self.join(trees), features, shares)
 
-    def _join(self, trees: list[Tree]) -> Forest:
+    def join(self, trees: list[Tree]) -> Forest:
         return Forest.of_trees(trees, self.X.shape[1], self.n_classes)
 
 

@@ -11,9 +11,10 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from confide.trees.binning import MAX_BINS, MISSING, Binned
-from confide.trees.jit import kernel, step
+from confide.trees.jit import choose, kernel, step
 
 _BUCKETS = 64  # one bit each in an integer; bucket 0 holds the missing cells
+_LANES, _LANES_FROM_ROWS = 4, 100
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
 
@@ -53,6 +54,17 @@ class _Counts(NamedTuple):
     histogram: np.ndarray  # by bucket, then class; all zero between searches
 
 
+class _Workspace(NamedTuple):
+    node: _Rows
+    window: _Rows  # the node's rows near a cut
+    best_codes: np.ndarray  # the node's codes of the best feature so far
+    counts: _Counts
+    present: np.ndarray  # the node's classes
+    number_of_class: np.ndarray  # the inverse of `present`
+    stack: np.ndarray  # five numbers for each node that waits
+    mixed: np.ndarray  # where the rows of each mixed leaf start and stop
+
+
 def integer_weights(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
     """Scale weights by a power of two and round them. A positive weight stays positive."""
     if weights is None:
@@ -88,74 +100,23 @@ def _grow(
     seed: int,
 ) -> tuple[np.ndarray, ...]:
     n = len(rows)
-    feature, threshold = np.empty(n, np.uint32), np.empty(n, np.float32)
-    missing_right, gain = np.empty(n, np.uint8), np.empty(n, np.float64)
-    children = np.empty(2 * n + 1, np.int32)  # the last place takes the root, which is nobody's child
-    node = _Rows(np.empty(n, np.uint16), np.empty(n, np.uint32), np.empty(n, np.int64))
-    window = _Rows(np.empty(n, np.uint16), np.empty(n, np.uint32), np.empty(n, np.int64))
-    counts = _Counts(
-        np.zeros(n_classes, np.int64),
-        np.zeros(n_classes, np.int64),
-        np.zeros(n_classes, np.int64),
-        np.zeros(_BUCKETS * n_classes, np.int64),
+    by_class = np.zeros((3 + _LANES * _BUCKETS) * n_classes, np.int64)
+    work = _Workspace(
+        _Rows(np.empty(n, np.uint16), np.empty(n, np.uint32), np.empty(n, np.int64)),
+        _Rows(np.empty(n, np.uint16), np.empty(n, np.uint32), np.empty(n, np.int64)),
+        np.empty(n, np.uint16),
+        _Counts(by_class, by_class[n_classes:], by_class[2 * n_classes :], by_class[3 * n_classes :]),
+        np.empty(n_classes, np.uint32),
+        np.empty(n_classes, np.uint32),
+        np.empty(5 * (n + 1), np.int64),
+        np.empty(2 * n, np.int64),
     )
-    spare_codes, number_of_class = np.empty(n, np.uint16), np.zeros(n_classes, np.uint32)
-    present = np.empty(n_classes, np.uint32)
-    stack, mixed = np.empty(5 * (n + 1), np.int64), np.empty(2 * n, np.int64)
-    n_nodes = n_mixed = 0
-    random = np.uint64(seed)
-
-    top = _push(stack, 0, 0, n, 2 * n, 0, 0)
-    while top:
-        top -= 5
-        start, stop, slot = stack[top], stack[top + 1], stack[top + 2]
-        depth, n_constant = stack[top + 3], stack[top + 4]
-        here = rows[start:stop]
-        size = stop - start
-        k, weight = _count_classes(here, labels, weights, node, counts.total, present, number_of_class)
-        if k == 1:
-            children[slot] = ~np.int64(present[0])
-            continue
-        score = -1.0
-        if depth < limits.max_depth and weight >= 2 * limits.min_leaf_weight:
-            split, score, cut, goes_right, n_constant, random = _best_split(
-                table,
-                here,
-                features,
-                n_constant,
-                node,
-                window,
-                spare_codes,
-                counts,
-                k,
-                weight,
-                limits,
-                random,
-            )
-        if score < 0:
-            children[slot] = ~(n_classes + n_mixed)
-            mixed[2 * n_mixed], mixed[2 * n_mixed + 1] = start, stop
-            n_mixed += 1
-            continue
-        n_left, below, above, has_missing = _partition(here, spare_codes, cut, goes_right, window.classes)
-        children[slot] = n_nodes
-        feature[n_nodes] = split
-        tops = table.tops[table.top_starts[split] : table.top_starts[split + 1]]
-        threshold[n_nodes] = _threshold(tops, below, above)
-        # Where training saw no missing cell, one follows the crowd.
-        missing_right[n_nodes] = goes_right if has_missing else 2 * n_left < size
-        gain[n_nodes] = max(score - _purity(counts.total, k) / weight, 0.0)
-        top = _push(stack, top, start + n_left, stop, 2 * n_nodes + 1, depth + 1, n_constant)
-        top = _push(stack, top, start, start + n_left, 2 * n_nodes, depth + 1, n_constant)
-        n_nodes += 1
-
-    if n_nodes == 0:  # a lone leaf hangs on both sides of a node, so that every tree has a root
-        feature[0], threshold[0], missing_right[0], gain[0] = 0, np.inf, 0, 0.0
-        children[0] = children[1] = children[2 * n]
-        n_nodes = 1
-    shares = np.zeros(n_mixed * n_classes, np.float64)
-    for leaf in range(n_mixed):
-        _class_shares(rows[mixed[2 * leaf] : mixed[2 * leaf + 1]], labels, weights, shares, leaf, n_classes)
+    feature, threshold, missing_right = np.empty(n, np.uint32), np.empty(n, np.float32), np.empty(n, np.uint8)
+    children, gain = np.empty(2 * n + 1, np.int32), np.empty(n, np.float64)
+    tree = Tree(feature, threshold, missing_right, children, gain, gain)
+    n_nodes, n_mixed = _split_nodes(table, labels, weights, rows, features, limits, seed, work, tree)
+    shares = np.empty(n_mixed * n_classes, np.float64)
+    _class_shares(rows, labels, weights, work.mixed, n_mixed, n_classes, shares)
     return (
         feature[:n_nodes].copy(),
         threshold[:n_nodes].copy(),
@@ -167,6 +128,61 @@ def _grow(
 
 
 @step
+def _split_nodes(
+    table: Binned,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    rows: np.ndarray,
+    features: np.ndarray,
+    limits: Limits,
+    seed: int,
+    work: _Workspace,
+    tree: Tree,
+) -> tuple[int, int]:
+    """Fill in the tree's nodes, depth first. Returns how many nodes and mixed leaves it has."""
+    stack, n_classes = work.stack, len(work.present)
+    root_slot = len(tree.children) - 1  # a spare place, since the root is nobody's child
+    n_nodes = n_mixed = 0
+    random = np.uint64(seed)
+    top = _push(stack, 0, 0, len(rows), root_slot, 0, 0)
+    while top:
+        top -= 5
+        start, stop, slot = stack[top], stack[top + 1], stack[top + 2]
+        depth, n_constant = stack[top + 3], stack[top + 4]
+        here = rows[start:stop]
+        k, weight = _count_classes(here, labels, weights, work)
+        if k == 1:
+            tree.children[slot] = ~np.int64(work.present[0])
+            continue
+        score = -1.0
+        if depth < limits.max_depth and weight >= 2 * limits.min_leaf_weight:
+            feature, score, cut, goes_right, n_constant, random = _best_split(
+                table, here, features, n_constant, work, k, weight, limits, random
+            )
+        if score < 0:
+            tree.children[slot] = ~(n_classes + n_mixed)
+            work.mixed[2 * n_mixed], work.mixed[2 * n_mixed + 1] = start, stop
+            n_mixed += 1
+            continue
+        n_left, below, above, has_missing = _partition(
+            here, work.best_codes, cut, goes_right, work.window.classes
+        )
+        tops = table.tops[table.top_starts[feature] : table.top_starts[feature + 1]]
+        tree.children[slot] = n_nodes
+        tree.feature[n_nodes], tree.threshold[n_nodes] = feature, _threshold(tops, below, above)
+        # Where training saw no missing cell, one follows the crowd.
+        tree.missing_right[n_nodes] = goes_right if has_missing else 2 * n_left < len(here)
+        tree.gain[n_nodes] = max(score - _purity(work.counts.total, k) / weight, 0.0)
+        top = _push(stack, top, start + n_left, stop, 2 * n_nodes + 1, depth + 1, n_constant)
+        top = _push(stack, top, start, start + n_left, 2 * n_nodes, depth + 1, n_constant)
+        n_nodes += 1
+    if n_nodes == 0:  # a lone leaf hangs on both sides of a node, so that every tree has a root
+        tree.feature[0], tree.threshold[0], tree.missing_right[0], tree.gain[0] = 0, np.inf, 0, 0.0
+        tree.children[0] = tree.children[1] = tree.children[root_slot]
+    return max(n_nodes, 1), n_mixed
+
+
+@step
 def _push(stack: np.ndarray, top: int, start: int, stop: int, slot: int, depth: int, n_constant: int) -> int:
     stack[top], stack[top + 1], stack[top + 2] = start, stop, slot
     stack[top + 3], stack[top + 4] = depth, n_constant
@@ -175,26 +191,21 @@ def _push(stack: np.ndarray, top: int, start: int, stop: int, slot: int, depth: 
 
 @step
 def _count_classes(
-    rows: np.ndarray,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    node: _Rows,
-    total: np.ndarray,
-    present: np.ndarray,
-    number_of_class: np.ndarray,
+    rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, work: _Workspace
 ) -> tuple[int, int]:
     """Fill the node's classes and weights. Returns how many classes it holds, and its weight."""
+    node, total, present, number_of_class = work.node, work.counts.total, work.present, work.number_of_class
     k = weight = 0
     for i in range(len(rows)):
-        label = labels[rows[i]]
+        label, row_weight = labels[rows[i]], weights[rows[i]]
         number = number_of_class[label]
         if number >= k or present[number] != label:  # left over from another node
             number = number_of_class[label] = np.uint32(k)
             present[k], total[k] = label, 0
             k += 1
-        node.classes[i], node.weights[i] = number, weights[rows[i]]
-        total[number] += node.weights[i]
-        weight += node.weights[i]
+        node.classes[i], node.weights[i] = number, row_weight
+        total[number] += row_weight
+        weight += row_weight
     return k, weight
 
 
@@ -204,10 +215,7 @@ def _best_split(
     rows: np.ndarray,
     features: np.ndarray,
     n_constant: int,
-    node: _Rows,
-    window: _Rows,
-    best_codes: np.ndarray,
-    counts: _Counts,
+    work: _Workspace,
     k: int,
     weight: int,
     limits: Limits,
@@ -217,7 +225,7 @@ def _best_split(
 
     A feature found constant joins the first `n_constant` of `features`, which the node's subtree skips.
     """
-    size = len(rows)
+    size, node, window, best_codes, counts = len(rows), work.node, work.window, work.best_codes, work.counts
     best_feature, best_score, best_cut, best_goes_right, best_from, best_to = 0, -1.0, 0, False, 0, 0
     for c in range(k):
         counts.before[c] = 0
@@ -284,7 +292,7 @@ def _gather(table: Binned, feature: int, rows: np.ndarray, out: np.ndarray) -> N
         at, width = 0, len(longer)
         while width > 1:
             half = width >> 1
-            at += half if longer[at + half] <= shorter[i] else 0
+            at += choose(longer[at + half] <= shorter[i], half, 0)
             width -= half
         if longer[at] == shorter[i]:
             out[at if few_stored else i] = codes[i if few_stored else at]
@@ -312,18 +320,56 @@ def _best_cut(
     shift = max(0, 58 - leading_zeros(high - low))
     shift += (high - low) >> shift == _BUCKETS - 1
     origin = low - (1 << shift)
-    histogram, left, total = counts.histogram, counts.left, counts.total
-    filled = 0
-    for i in range(size):
-        bucket = (rows.codes[i] - origin) >> shift if rows.codes[i] != MISSING else 0
-        filled |= 1 << bucket
-        histogram[np.uint64(bucket * k + rows.classes[i])] += rows.weights[i]
+    if k == 2:  # most nodes; with a constant, the compiler unrolls the loops over classes
+        filled = _fill_histogram(rows, size, origin, shift, counts.histogram, 2)
+        best_score, best = _sweep(filled, counts, 2, weight, min_weight)
+    else:
+        filled = _fill_histogram(rows, size, origin, shift, counts.histogram, k)
+        best_score, best = _sweep(filled, counts, k, weight, min_weight)
+    best_bucket, best_goes_right = best >> 1, best & 1 == 1
+    near_from = origin + (best_bucket << shift)
+    cut = near_from + (1 << shift) - 1
+    later = filled & (-2 << best_bucket)
+    near_to = origin + ((trailing_zeros(later) + 1) << shift) - 1 if later else cut
+    return best_score, cut, best_goes_right, near_from, near_to if shift else near_from
 
-    best_score, best_bucket, best_goes_right = -1.0, 0, False
+
+@step
+def _fill_histogram(rows: _Rows, size: int, origin: int, shift: int, histogram: np.ndarray, k: int) -> int:
+    """Add the rows' weights to their buckets. Returns a bit for each bucket that got any."""
+    filled = 0
+    if size < _LANES_FROM_ROWS * k:
+        for i in range(size):
+            bucket = choose(rows.codes[i] == MISSING, 0, (rows.codes[i] - origin) >> shift)
+            filled |= 1 << bucket
+            histogram[np.uint64(bucket * k + rows.classes[i])] += rows.weights[i]
+        return filled
+    # Most rows of a security table share a value, and adding to one cell waits for the last addition.
+    cells = _BUCKETS * k
+    for i in range(size):
+        bucket = choose(rows.codes[i] == MISSING, 0, (rows.codes[i] - origin) >> shift)
+        filled |= 1 << bucket
+        histogram[np.uint64((i & (_LANES - 1)) * cells + bucket * k + rows.classes[i])] += rows.weights[i]
+    for lane in range(1, _LANES):
+        other = histogram[lane * cells :]
+        for cell in range(cells):
+            histogram[cell] += other[cell]
+            other[cell] = 0
+    return filled
+
+
+@step
+def _sweep(filled: int, counts: _Counts, k: int, weight: int, min_weight: int) -> tuple[float, int]:
+    """Score the cut after each filled bucket, with missing cells on either side, and clear the histogram.
+
+    Returns the best score, and twice its bucket plus 1 if missing cells go right.
+    """
+    histogram, left, total = counts.histogram, counts.left, counts.total
+    best_score, best = -1.0, 0
     for goes_right in range(filled & 1, -1, -1):
         left_weight = 0
         for c in range(k):
-            left[c] = counts.before[c] + (0 if goes_right else histogram[c])
+            left[c] = counts.before[c] + histogram[c] * (1 - goes_right)
             left_weight += left[c]
         rest = filled & ~1
         while rest:
@@ -332,23 +378,21 @@ def _best_cut(
             left_purity = right_purity = 0.0
             for c in range(k):
                 cell = np.uint64(bucket * k + c)
-                left[c] += histogram[cell]
-                left_weight += histogram[cell]
-                histogram[cell] *= goes_right  # the last sweep clears up
-                left_purity += float(left[c]) * float(left[c])
-                right_purity += float(total[c] - left[c]) * float(total[c] - left[c])
-            right_weight = weight - left_weight
-            score = left_purity / left_weight + right_purity / right_weight
-            if (min(left_weight, right_weight) >= min_weight) & (score > best_score):
-                best_score, best_bucket, best_goes_right = score, bucket, goes_right == 1
+                added = histogram[cell]
+                on_left = left[c] + added
+                on_right = total[c] - on_left
+                left[c], histogram[cell] = on_left, added * goes_right
+                left_weight += added
+                left_purity += float(on_left) * float(on_left)
+                right_purity += float(on_right) * float(on_right)
+            near, far = float(left_weight), float(weight - left_weight)
+            score = (left_purity * far + right_purity * near) / (near * far)
+            score = choose(min(left_weight, weight - left_weight) >= min_weight, score, -1.0)
+            best = choose(score > best_score, 2 * bucket + goes_right, best)
+            best_score = choose(score > best_score, score, best_score)
     for c in range(k):
         histogram[c] = 0
-
-    near_from = origin + (best_bucket << shift)
-    cut = near_from + (1 << shift) - 1
-    later = filled & (-2 << best_bucket)
-    near_to = origin + ((trailing_zeros(later) + 1) << shift) - 1 if later else cut
-    return best_score, cut, best_goes_right, near_from, near_to if shift else near_from
+    return best_score, best
 
 
 @step
@@ -370,10 +414,12 @@ def _narrow(
     for i in range(size):
         code = codes[i]
         is_left = (code < near_from) & ((code != MISSING) | (not goes_right))
-        before[node.classes[i]] += node.weights[i] * is_left
-        at = np.uint64(n_near)
-        window.codes[at], window.classes[at], window.weights[at] = code, node.classes[i], node.weights[i]
-        n_near += (code >= near_from) & (code <= near_to)
+        before[node.classes[i]] += choose(is_left, node.weights[i], 0)
+        window.classes[np.uint64(n_near)] = i
+        n_near += np.uint64(code - near_from) <= np.uint64(near_to - near_from)
+    for at in range(n_near):
+        i = window.classes[at]
+        window.codes[at], window.classes[at], window.weights[at] = codes[i], node.classes[i], node.weights[i]
     return n_near
 
 
@@ -424,11 +470,20 @@ def _purity(total: np.ndarray, k: int) -> float:
 
 @step
 def _class_shares(
-    rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, shares: np.ndarray, leaf: int, n_classes: int
+    rows: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    mixed: np.ndarray,
+    n_mixed: int,
+    n_classes: int,
+    shares: np.ndarray,
 ) -> None:
-    weight = 0
-    for i in range(len(rows)):
-        shares[leaf * n_classes + labels[rows[i]]] += weights[rows[i]]
-        weight += weights[rows[i]]
-    for c in range(n_classes):
-        shares[leaf * n_classes + c] /= weight
+    for leaf in range(n_mixed):
+        own, weight = shares[leaf * n_classes :], 0
+        for c in range(n_classes):
+            own[c] = 0
+        for i in range(mixed[2 * leaf], mixed[2 * leaf + 1]):
+            own[labels[rows[i]]] += weights[rows[i]]
+            weight += weights[rows[i]]
+        for c in range(n_classes):
+            own[c] /= weight

@@ -69,7 +69,7 @@ def fit_encoder(X: Any) -> ColumnEncoder:
 def encode(encoder: ColumnEncoder, X: Any) -> Any:
     """A checked table as the engine reads it: a C-ordered float32 array or a float32 sparse matrix."""
     if sparse.issparse(X):
-        return X.astype(np.float32)
+        return sparse.csr_array(X, dtype=np.float32)
     return row_major(X) if _holds_numbers(X) and not encoder.categories else encoder.transform(X)
 
 
