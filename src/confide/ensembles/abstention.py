@@ -15,8 +15,8 @@ from confide.ensembles.detectors import detects
 from confide.ensembles.foreign_learners import take_rows
 from confide.ensembles.open_set.base import seeded
 from confide.ensembles.open_set.budget import Units
-from confide.ensembles.open_set.classifier import answers_with, unused_label
 from confide.ensembles.open_set.columns import codes_of
+from confide.ensembles.open_set.labels import answers_with, unused_label
 from confide.metrics.open_set import RiskCoverage, risk_coverage
 from confide.support.errors import ConfideError, name_some
 from confide.trees import inputs
@@ -33,19 +33,21 @@ class Abstaining(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     estimator : classifier or None
-        Any with `predict_confidence` or `predict_proba`; None is `ConfidenceBoosting()`. It is fitted on three
-        quarters of the rows, and the rest set the threshold. Wrap one that is already fitted in scikit-learn's
-        `FrozenEstimator`, and all the rows set the threshold.
+        Any with `predict_confidence` or `predict_proba`; None is `ConfidenceBoosting()`. It is fitted on
+        three quarters of the rows, and the rest set the threshold. Wrap one that is already fitted in
+        scikit-learn's `FrozenEstimator`, and all the rows set the threshold.
     error_rate : float
         Answer as many rows as keeps the share of wrong answers under this.
     coverage : float
         Answer at least this share of the rows. Rows of equal confidence are answered together.
+    abstain_label : text or a number
+        The answer for a declined row. With numeric classes, a number such as -1 keeps `predict` numeric.
     random_state : int, generator or None
 
     Attributes
     ----------
     curve_ : the risk–coverage curve of the held-out rows
-    abstain_label_ : "abstain", unless a class has that name
+    abstain_label_ : `abstain_label`, with "?" added if a class has that name
     """
 
     def __init__(
@@ -54,15 +56,17 @@ class Abstaining(ClassifierMixin, BaseEstimator):
         *,
         error_rate: float | None = None,
         coverage: float | None = None,
+        abstain_label: Any = "abstain",
         random_state: Any = None,
     ) -> None:
         self.estimator = estimator
         self.error_rate = error_rate
         self.coverage = coverage
+        self.abstain_label = abstain_label
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        vars(self).pop("curve_", None)
+        vars(self).pop("curve_points_", None)
         self._check_target()
         estimator = self._estimator()
         is_usable = hasattr(estimator, "predict_confidence") or hasattr(estimator, "predict_proba")
@@ -85,13 +89,19 @@ class Abstaining(ClassifierMixin, BaseEstimator):
         if not set(classes.tolist()) & set(self.classes_.tolist()):
             hint = " A detector's labels are 0 and 1." if detects(self.estimator_) else ""
             raise ConfideError(
-                f"y has {name_some(classes)}, but the classes are {name_some(self.classes_)}.{hint}"
+                f"y has {name_some(classes)}; the classes are {name_some(self.classes_)}.{hint}"
             )
-        self.abstain_label_ = unused_label("abstain", self.classes_)
+        self.abstain_label_ = unused_label(self.abstain_label, self.classes_)
         self.held_out_units_ = len(np.unique(unit[held]))
-        self.curve_: RiskCoverage = risk_coverage(classes[labels[held]], *self._answers(take_rows(X, held)))
+        self.curve_points_ = np.array(
+            risk_coverage(classes[labels[held]], *self._answers(take_rows(X, held)))
+        )
         _ = self.threshold_  # a target out of reach is told now
         return self
+
+    @property
+    def curve_(self) -> RiskCoverage:
+        return RiskCoverage(*self.curve_points_)
 
     @property
     def threshold_(self) -> float:
@@ -107,8 +117,8 @@ class Abstaining(ClassifierMixin, BaseEstimator):
             bound = betaincinv(risk * answered + 1, np.maximum((1 - risk) * answered, 1e-9), _ASSURANCE)
             if not (bound <= self.error_rate).any():
                 raise ConfideError(
-                    f"No threshold assures an error rate of {self.error_rate:g} on the {self.held_out_units_:,} "
-                    f"distinct held-out rows. Ask for {bound.min() * 1.05:.2g} or more, or add rows."
+                    f"No threshold assures an error rate of {self.error_rate:g} on the "
+                    f"{self.held_out_units_:,} held-out rows. Ask for {bound.min() * 1.05:.2g} or more, or add rows."
                 )
             point = np.flatnonzero(bound <= self.error_rate)[-1]
         return 0.0 if point == len(threshold) - 1 else float(threshold[point])
@@ -153,7 +163,7 @@ class Abstaining(ClassifierMixin, BaseEstimator):
         inputs.require(name, target, inputs.is_share(target), "in (0, 1]")
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "curve_" in vars(self)
+        return "curve_points_" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -28,7 +28,7 @@ def is_detector(base: Any) -> bool:
 
 
 def detects(model: Any) -> bool:
-    """Whether `model` is a detector or a confidence ensemble of detectors, bare or at the end of a Pipeline."""
+    """Whether `model` is a detector or a confidence ensemble of detectors, bare or ending a Pipeline."""
     bases = getattr(final_step(model), "clf", None)
     return is_detector(model) or any(map(is_detector, bases if isinstance(bases, list | tuple) else [bases]))
 
@@ -126,7 +126,7 @@ def sure_inliers(scores: np.ndarray, contamination: float) -> np.ndarray:
 
 
 def inlier_sampling_ratio(n_rows: int) -> float:
-    """Small enough that a sample can be drawn from sure inliers alone, but 256 rows where the table allows."""
+    """Small enough to draw from sure inliers alone, but 256 rows where the table allows."""
     return min(0.5, max(0.2, 256 / n_rows))
 
 

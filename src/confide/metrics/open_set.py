@@ -1,4 +1,4 @@
-"""Scores for alarms: false alarms beside the recall of known and unseen attacks, and risk against coverage."""
+"""Scores for alarms: false alarms beside recall of known and unseen attacks, and risk against coverage."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -82,7 +82,7 @@ def recall_at_false_alarms(normal_scores: ArrayLike, attack_scores: ArrayLike, r
 
 
 class RiskCoverage(NamedTuple):
-    """Answering only rows with `confidence >= threshold` answers `coverage` of them and errs on `risk` of those."""
+    """The rows with `confidence >= threshold` are `coverage` of all, and `risk` of them are wrong."""
 
     threshold: np.ndarray
     coverage: np.ndarray

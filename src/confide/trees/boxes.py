@@ -1,4 +1,4 @@
-"""Random trees whose leaves are bounding boxes, which tell how far a row lies from the rows they were grown on.
+"""Random trees whose leaves are bounding boxes, which tell how far a row lies from their training rows.
 
 A leaf of many rows bounds every column, not just those that it was split on. A new row of the same kind
 seldom leaves such a box, while a row that is ordinary in each column but odd in their combination does.
@@ -69,12 +69,12 @@ class BoxForest:
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Kernels check no bounds, so boxes that come from outside are checked whole.
         typed = set(state) == set(_LAYOUT) and all(
-            type(array) is np.ndarray and (array.dtype, array.ndim) == _LAYOUT[name]
+            isinstance(array, np.ndarray) and (array.dtype, array.ndim) == _LAYOUT[name]
             for name, array in state.items()
         )
         if typed:
             self.__dict__.update(
-                {name: np.require(array, requirements="CAW") for name, array in state.items()}
+                {name: np.require(array, requirements="CAWE") for name, array in state.items()}
             )
         if not (typed and self._is_sound()):
             raise ConfideError("The model's boxes are damaged. Use an intact copy, or fit again.")

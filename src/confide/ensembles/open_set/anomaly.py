@@ -20,7 +20,7 @@ class AnomalyDetector(AlarmModel):
     Parameters
     ----------
     false_alarm_rate : float
-        The share of rows like the training rows that may raise an alarm. `set_params` changes it with no refit.
+        The share of rows like training's that may raise an alarm. `set_params` changes it with no refit.
     detector : a PyOD detector, a Pipeline or confidence ensemble of one, or None
         What scores the rows. None is confide's own, which needs no extra and takes text and missing cells.
     n_jobs : int or None

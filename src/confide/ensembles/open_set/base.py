@@ -39,7 +39,7 @@ class AlarmModel(BaseEstimator, metaclass=ABCMeta):
 
     @property
     def threshold_(self) -> float:
-        """A row whose `alarm_score` is above this raises an alarm. It follows `false_alarm_rate` with no refit."""
+        """An `alarm_score` above this raises an alarm. It follows `false_alarm_rate` with no refit."""
         check_is_fitted(self)
         return self.calibration_.threshold(self.false_alarm_rate)
 
@@ -85,7 +85,7 @@ class AlarmModel(BaseEstimator, metaclass=ABCMeta):
         return DriftMonitor(self.drift_reference_, self._names(), self._codes)
 
     def drifted_columns(self, X: Any) -> dict[Any, float]:
-        """Columns whose values in `X` are far from training, with the share of rows out of place, worst first."""
+        """Columns of `X` that are far from training, with the share of rows out of place, worst first."""
         return self.drift_monitor().update(X).drifted()
 
     def _start_fit(self, X: Any) -> tuple[Any, np.ndarray, np.random.Generator]:

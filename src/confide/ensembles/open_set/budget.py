@@ -52,7 +52,7 @@ class Units(NamedTuple):
         return (rng.permutation(self.count()) < count)[self.number]
 
     def trial_split(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Rows to learn from, and a row each of the other quarter of the units. A lone unit serves as both."""
+        """Rows to learn from, and a row of each unit in the other quarter. A lone unit is in both."""
         is_tried = self.draw(math.ceil(self.count() / 4), rng)
         first = self.first_rows()
         return np.flatnonzero(is_tried if is_tried.all() else ~is_tried), first[is_tried[first]]
@@ -80,7 +80,7 @@ class Calibration:
         return cls(scores[order], np.bincount(units.number)[units.number[rows]], units.is_staple[rows])
 
     def threshold(self, rate: float) -> float:
-        """The score that at most `rate` of new normal rows exceed. A row that ties with it raises no alarm."""
+        """The score that at most `rate` of new normal rows exceed. A tie with it raises no alarm."""
         units, needed = len(self.scores), rows_needed(rate)
         if units < needed:
             remedy = f", or ask for a rate of {_least_rate(units)} or more" if units else ""
@@ -126,8 +126,8 @@ def hold_out(of: Units, rate: float, rng: np.random.Generator) -> np.ndarray:
     if spare < needed:
         found = f"there are {units:,}. Add normal rows, or ask for a rate of {_least_rate(spare)} or more"
         raise ConfideError(
-            f"A false-alarm rate of {rate:g} needs {math.ceil(needed / (1 - _LEAST_TRAINING_SHARE)):,} distinct "
-            f"normal rows, {needed:,} of them to set the threshold, but "
+            f"A false-alarm rate of {rate:g} needs {math.ceil(needed / (1 - _LEAST_TRAINING_SHARE)):,} "
+            f"distinct normal rows, {needed:,} of them to set the threshold, but "
             f"{found if spare else 'there is only one sample. Add normal rows'}."
         )
     return of.draw(max(needed, min(int(_HELD_OUT_SHARE * units), _PLENTY)), rng)

@@ -12,9 +12,9 @@ from confide.ensembles.fusion import across_classes
 from confide.ensembles.open_set import budget
 from confide.ensembles.open_set.base import AlarmModel, seeded
 from confide.ensembles.open_set.columns import sample_rows
+from confide.ensembles.open_set.labels import answers_with, unused_label
 from confide.ensembles.open_set.novelty import Rarity, grow_support
 from confide.support.errors import ConfideError, name_some
-from confide.support.progress import logger
 from confide.support.threads import thread_count
 from confide.tables.labels import benign_class
 from confide.trees import inputs
@@ -44,6 +44,8 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
     clf : classifier with `predict_proba`, or None
         What tells the known classes apart. None is `ConfidenceBagging()`, which catches more unseen
         attacks than boosting does.
+    unknown_label : text or a number
+        The answer for an unseen attack. With numeric classes, a number such as -1 keeps `predict` numeric.
     n_jobs : int or None
         Threads; None is every core. It never changes a result.
     random_state : int, generator or None
@@ -61,12 +63,14 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
         false_alarm_rate: float = 0.01,
         *,
         clf: Any = None,
+        unknown_label: Any = "unknown",
         n_jobs: int | None = None,
         random_state: Any = None,
     ) -> None:
         self.normal_label = normal_label
         self.false_alarm_rate = false_alarm_rate
         self.clf = clf
+        self.unknown_label = unknown_label
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -120,7 +124,7 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
         self.normal_index_ = self._find_normal(names)
         self.normal_label_, self.unknown_label_ = (
             names[self.normal_index_],
-            unused_label("unknown", self.classes_),
+            unused_label(self.unknown_label, self.classes_),
         )
         return labels
 
@@ -133,7 +137,7 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
         return names.index(wanted)
 
     def _learn_attack_supports(self, codes: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> None:
-        """For each attack, boxes around its rows, and how far outside them a row may lie and still be named."""
+        """For each attack, boxes around its rows, and how far outside them a row may still be named."""
         threads, n_classes = thread_count(self.n_jobs), len(self.classes_)
         self.attack_boxes_: dict[int, BoxForest] = {}
         self.attack_reach_ = np.zeros(n_classes)
@@ -182,21 +186,6 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
                 answer[rows] = label
                 confidence[rows] *= proba[rows, label] / attack[rows]
         return answers_with(self.classes_, self.unknown_label_)[answer], confidence, score
-
-
-def unused_label(word: str, classes: np.ndarray) -> str:
-    """`word`, with "?" added if a class has that name in any letter case."""
-    label, taken = word, {str(name).strip().lower() for name in classes.tolist()}
-    while label in taken:
-        label += "?"
-    if label != word:
-        logger.warning("A class is called %r, so the model's own answer of that name is %r.", word, label)
-    return label
-
-
-def answers_with(classes: np.ndarray, label: str) -> np.ndarray:
-    """The classes and one more answer. Numbers stay numbers, in an array of objects."""
-    return np.array([*classes.tolist(), label], dtype=None if classes.dtype.kind == "U" else object)
 
 
 def _log_odds(attack_proba: np.ndarray) -> np.ndarray:

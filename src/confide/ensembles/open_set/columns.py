@@ -1,4 +1,4 @@
-"""The three forms of a row: as the caller gave it, as codes (all numbers), and as a point (comparable units)."""
+"""The three forms of a row: as given, as codes (all numbers), and as a point (comparable units)."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -17,12 +17,12 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 def codes_of(encoder: ColumnEncoder, X: Any) -> np.ndarray:
-    """The encoder's float32 array, but with an unseen category one past the last, apart from missing cells."""
+    """The encoder's float32 array, but an unseen category is one past the last rather than missing."""
     codes = inputs.encode(encoder, X)
     if sparse.issparse(codes):
         if codes.shape[0] * codes.shape[1] > _MOST_SPARSE_CELLS:
             raise ConfideError(
-                f"Alarm models make a sparse matrix dense, up to {_MOST_SPARSE_CELLS:,} cells, but this one is "
+                f"Alarm models make a sparse matrix dense, up to {_MOST_SPARSE_CELLS:,} cells; this is "
                 f"{codes.shape[0]:,} by {codes.shape[1]:,}. Pass fewer rows at a time, or select columns."
             )
         return codes.toarray(order="C")

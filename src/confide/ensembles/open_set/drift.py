@@ -15,7 +15,7 @@ _TILE_CELLS = 1 << 16
 
 @dataclass(frozen=True, eq=False)
 class DriftReference:
-    """Each column's bins (below training, its tenths, above it, missing), and the share of rows due in each."""
+    """Each column's bins (below training, its tenths, above it, missing), and the rows due in each."""
 
     edges: np.ndarray
     shares: np.ndarray
@@ -53,7 +53,7 @@ class DriftMonitor:
         return self
 
     def drifted(self) -> dict[Any, float]:
-        """Columns far from training, worst first, each with the share of rows that lie where training had fewer."""
+        """Columns far from training, worst first, each with the share of rows that are out of place."""
         if not (rows := self.counts[:, 0].sum()):
             return {}
         surplus = np.maximum(self.counts / rows - self._reference.shares, 0).sum(axis=0)

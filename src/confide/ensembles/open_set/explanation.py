@@ -7,6 +7,7 @@ into the typical row. The first finds what the alarm needs, the second what is e
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -105,7 +106,7 @@ def explain_rows(
             normal = if_missing if missing else text
             reasons[place] = Reason(names[column], None if missing else value, normal, low, high, effect)
     ends = np.searchsorted(rows, np.arange(len(codes) + 1)).tolist()
-    return [Explanation(reasons[start:stop]) for start, stop in zip(ends, ends[1:], strict=False)]
+    return [Explanation(reasons[start:stop]) for start, stop in pairwise(ends)]
 
 
 def _effects(
