@@ -75,9 +75,9 @@ class ConfidenceEnsemble(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         else:
             trainer = ForeignTrainer(bases, X, classes, labels, weights)
         learners = self._train(trainer, draws, threads)
-        if self._detects():
+        if isinstance(trainer, ForeignTrainer) and isinstance(learners, ForeignLearners) and trainer.detects:
             # Kept so that the threshold can follow a change of the fusion parameters.
-            self.learner_scores_ = learners.outputs(X, "max", threads)[0][:, :, 1].copy()
+            self.learner_scores_ = trainer.outlier_scores(learners.learners, threads)
             self.contamination_ = detectors.contamination_of(bases)
         self.classes_, self.n_base_, self.learners_ = classes, len(learners.features), learners
         self.fusion_rule()

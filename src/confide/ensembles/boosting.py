@@ -109,6 +109,8 @@ class ConfidenceBoosting(ConfidenceEnsemble):
         return all(isinstance(detectors.final_step(base), kinds) for base in self._bases())
 
     def _default_ratio(self, n_rows: int) -> float:
+        if self._rule_name() == "inliers":
+            return detectors.inlier_sampling_ratio(n_rows)
         if self._fixed_threshold() or self._detects() or self._grows_trees():
             return 0.5
         # A sample near the share of unsure rows lets them fill it. A small table cannot spare the rows.
@@ -127,7 +129,7 @@ class ConfidenceBoosting(ConfidenceEnsemble):
             unfitted = [trainer.prepare(index, seeds[index]) for index in indices]
             learners += rule.train_round(unfitted, [seeds[index] for index in indices], threads)
             progress.report("Training", len(learners), n_base)
-        fitted = trainer.finish(learners, [None] * n_base)
+        fitted = trainer.finish(learners, [rule.features(seed) for seed in seeds])
         if isinstance(rule, TreeRule) and isinstance(fitted, TreeLearners) and self.clf is None:
             fitted.sharpness = rule.sharpness()
         return fitted

@@ -7,8 +7,7 @@ import numpy as np
 
 from confide.ensembles import detectors
 from confide.ensembles.confidence import Measure, confidence_of
-from confide.ensembles.sampling import Draws
-from confide.support.threads import thread_map
+from confide.ensembles.sampling import Draws, draw_features
 
 UNSURE_SHARE = 0.4  # with no threshold given, this share of the rows counts as unsure
 TREES_SURE_FROM = 0.9  # trees mostly agree, so a share of the rows would say nothing
@@ -27,12 +26,12 @@ class LearnerRule:
         self.boost = np.zeros(len(draws.labels))  # logarithms, since plain weights underflow
 
     def train_round(self, unfitted: list[Any], seeds: list[int], threads: int) -> list[Any]:
-        sampler = self.draws.sampler(self.boost)
-        return thread_map(
-            lambda job: self.trainer.train(job[0], sampler.draw(job[1]), None),
-            zip(unfitted, seeds, strict=True),
-            threads,
-        )
+        (learner,), (seed,) = unfitted, seeds
+        return [self.trainer.train(learner, self.draws.sampler(self.boost).draw(seed), self.features(seed))]
+
+    def features(self, seed: int) -> np.ndarray | None:
+        """The columns of the learner with this seed, or None for all."""
+        return None
 
     def reweigh(self, newest: list[Any]) -> None:
         self.boost += (2 * self.step) * self._gaining(newest) - self.step
@@ -62,6 +61,10 @@ class EnsembleRule(LearnerRule):
 
 class InlierRule(EnsembleRule):
     """Rows that the detectors so far are sure are normal gain weight, so later ones see cleaner data."""
+
+    def features(self, seed: int) -> np.ndarray | None:
+        shape = self.trainer.X.shape
+        return draw_features(shape[1], detectors.inlier_column_share(self.trainer.bases, shape), seed)
 
     def _gaining(self, newest: list[Any]) -> np.ndarray:
         contamination = detectors.contamination_of(self.trainer.bases)

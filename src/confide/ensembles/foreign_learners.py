@@ -63,6 +63,7 @@ class ForeignTrainer:
         self.seen = np.arange(2) if self.detects else np.flatnonzero(np.bincount(labels, weights))
         self.labels = np.searchsorted(self.seen, labels).clip(max=len(self.seen) - 1).astype(np.uint32)
         self.number_of_class = {name: number for number, name in enumerate(classes[self.seen].tolist())}
+        self._scores: dict[Learner, np.ndarray] = {}
         self.drawable = np.arange(len(labels)) if weights is None else np.flatnonzero(weights)
         if not takes_weights(bases):
             self.weights = None
@@ -97,10 +98,21 @@ class ForeignTrainer:
         return learner
 
     def training_proba(self, learner: Learner) -> np.ndarray:
-        return learner.outputs(self.X, "max")[0]
+        return self._training_outputs(learner, "max")[0]
 
     def training_confidence(self, learner: Learner, measure: Measure) -> np.ndarray:
-        return learner.outputs(self.X, measure)[1]
+        return self._training_outputs(learner, measure)[1]
+
+    def outlier_scores(self, learners: list[Learner], threads: int) -> np.ndarray:
+        """Each detector's probability that each training row is an outlier."""
+        thread_map(self.training_proba, [one for one in learners if one not in self._scores], threads)
+        return np.array([self._scores[learner] for learner in learners])
+
+    def _training_outputs(self, learner: Learner, measure: Measure) -> tuple[np.ndarray, np.ndarray]:
+        proba, confidence = learner.outputs(self.X, measure)
+        if self.detects:
+            self._scores[learner] = proba[:, 1].copy()
+        return proba, confidence
 
     def finish(self, learners: list[Learner], features: list[np.ndarray | None]) -> "ForeignLearners":
         return ForeignLearners(learners, self.seen, self.n_classes)

@@ -10,6 +10,7 @@ from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
 
 _TILE_CELLS = 1 << 16
+_LONG_FROM_ROWS = 5_000
 _NUMERIC_KINDS = "biuf"
 
 
@@ -37,15 +38,24 @@ class ColumnEncoder:
         is_plain = np.array([dtype.kind in _NUMERIC_KINDS for dtype in frame.dtypes], dtype=bool)
         is_plain[list(self.categories)] = False
         with np.errstate(over="ignore"):  # what float32 cannot hold becomes an infinity, and keeps its order
+            if len(frame) > _LONG_FROM_ROWS:  # here a column at a time copies least
+                named = zip(frame.items(), is_plain, strict=True)
+                return _side_by_side(
+                    [
+                        _plain(column) if plain else self._convert(at, column)
+                        for at, ((_, column), plain) in enumerate(named)
+                    ]
+                )
             if is_plain.all():
                 return row_major(frame.to_numpy(np.float32, na_value=np.nan))
-            columns = np.empty(frame.shape[::-1], np.float32)
-            columns[is_plain] = frame.iloc[:, is_plain].to_numpy(np.float32, na_value=np.nan).T
-            for position in np.flatnonzero(~is_plain).tolist():
-                column = frame.iloc[:, position]
-                is_text = position in self.categories
-                columns[position] = _codes(column, self._indexes[position]) if is_text else _numbers(column)
-        return row_major(columns.T)
+            result = np.empty(frame.shape, np.float32)
+            result[:, is_plain] = frame.iloc[:, is_plain].to_numpy(np.float32, na_value=np.nan)
+            for at in np.flatnonzero(~is_plain).tolist():
+                result[:, at] = self._convert(at, frame.iloc[:, at])
+            return result
+
+    def _convert(self, position: int, column: pd.Series) -> np.ndarray:
+        return _codes(column, self._indexes[position]) if position in self.categories else _numbers(column)
 
     @cached_property
     def _indexes(self) -> dict[int, pd.Index]:
@@ -71,6 +81,24 @@ def row_major(array: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         for top in range(0, len(array), height):  # a tile at a time stays in the cache
             result[top : top + height] = array[top : top + height]
+    return result
+
+
+def _plain(column: pd.Series) -> np.ndarray:
+    return (
+        column.to_numpy()
+        if isinstance(column.dtype, np.dtype)
+        else column.to_numpy(np.float32, na_value=np.nan)
+    )
+
+
+def _side_by_side(columns: list[np.ndarray]) -> np.ndarray:
+    result = np.empty((len(columns[0]), len(columns)), np.float32)
+    height = max(1024, 2 * _TILE_CELLS // len(columns))
+    for top in range(0, len(result), height):
+        result[top : top + height] = np.array(
+            [column[top : top + height] for column in columns], np.float32
+        ).T
     return result
 
 
