@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confide.trees.jit import choose, kernel, step
+from confide.trees.intrinsics import choose
+from confide.trees.jit import kernel, step
 
 # Enough for a base that estimates a class's spread or cross-validates within its sample.
 LEAST_ROWS_PER_CLASS = 5

@@ -11,7 +11,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from confide.trees.binning import MAX_BINS, MISSING, Binned
-from confide.trees.jit import choose, kernel, step
+from confide.trees.intrinsics import choose
+from confide.trees.jit import kernel, step
 
 _BUCKETS = 64  # one bit each in an integer; bucket 0 holds the missing cells
 _LANES, _LANES_FROM_ROWS = 4, 100

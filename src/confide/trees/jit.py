@@ -10,7 +10,6 @@ from typing import Any
 
 from numba import njit
 from numba.core import event
-from numba.extending import intrinsic
 
 from confide.support.progress import logger
 
@@ -28,22 +27,6 @@ def kernel(function: Callable[..., Any]) -> Any:
 def step(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. It cannot allocate, and so counts no references."""
     return njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
-
-
-def _choose(context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
-    result = context.unify_types(if_true, if_false)
-
-    def generate(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        select = builder.select(*arguments)
-        select.set_metadata("unpredictable", builder.module.add_metadata([]))
-        return select
-
-    return result(condition, result, result), generate
-
-
-# `choose(condition, a, b)` in a kernel is `a if condition else b`, compiled without a branch. LLVM turns even
-# arithmetic tricks into branches, and one that the data decides is mispredicted half the time.
-choose: Any = intrinsic(_choose)
 
 
 class _CompileNotice(event.Listener):

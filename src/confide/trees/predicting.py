@@ -1,8 +1,9 @@
 """Stage 4: send rows down a forest, and fuse the leaves that they reach.
 
-Many (tree, row) pairs take one step each in turn, and those that reach a leaf drop out of the list. No
-step waits for another or branches on the data, so the processor overlaps them: across rows in a batch,
-and across trees for a single row.
+Near the root, many rows of a block meet at a node, which tests them 64 at a time and hands each child a
+bit mask of its rows. Where few rows are left, (tree, row) pairs take one step each in turn until they
+reach a leaf. No step waits for another or branches on the data, so the processor overlaps them: across
+rows in a batch, and across trees for a single row.
 """
 
 from collections.abc import Callable
@@ -13,11 +14,19 @@ import numpy as np
 
 from confide.support.threads import row_blocks, thread_map
 from confide.trees.forest import Forest
+from confide.trees.intrinsics import LANES, count_bits, lanes_above, paint_lanes
 from confide.trees.jit import kernel, step
 
 LEAST_WEIGHT = 1e-12  # so that learners who are all at confidence 0 still give an average
 FLOOR = 0.002  # of probability, which calibration spreads over the classes so that none is impossible
-_BLOCK_ROWS = 256
+_WORDS = 8
+_BLOCK_ROWS = _WORDS * LANES
+_MOST_GROUPS = 256  # of rows that share a path; a group's number is one byte
+_LEAST_GROUP, _LEAST_GROUP_TO_COPY = (
+    8,
+    32,
+)  # rows that pay for testing a whole block, and for copying a column
+_MOST_COLUMNS = 256
 _PAIRS_PER_THREAD = 20_000  # with fewer, waking a thread costs more than it saves
 _DENSE_CELLS = 4_000_000  # of a sparse table, made dense at a time
 
@@ -30,6 +39,28 @@ class Voting(NamedTuple):
     least_confidence: float
     weighted: bool
     sharpness: float = 0.0  # the power of `ensembles.calibration.sharpen`, or 0 for none
+
+
+class _Nodes(NamedTuple):
+    feature: np.ndarray
+    threshold: np.ndarray
+    missing_right: np.ndarray
+    children: np.ndarray
+
+
+class _Walk(NamedTuple):
+    """Scratch space for one block of rows."""
+
+    rows: np.ndarray  # the rows that are still open
+    nodes: np.ndarray  # where each walking pair is
+    pairs: np.ndarray  # and its number
+    offsets: np.ndarray  # by pair, where its row's cells start
+    masks: np.ndarray  # by group, a bit for each of its rows; group 0 is the open rows
+    sizes: np.ndarray  # by group
+    exits: np.ndarray  # by group, the slot that leads to it
+    group_of_row: np.ndarray
+    columns: np.ndarray  # copies of the block's columns, column f at place f % _MOST_COLUMNS
+    column_at: np.ndarray  # which column each place holds
 
 
 def find_leaves(forest: Forest, X: Any, threads: int = 1) -> np.ndarray:
@@ -95,24 +126,27 @@ def _find_leaves(
     children: np.ndarray,
 ) -> np.ndarray:
     n_rows, n_features = X.shape
-    n_trees = len(roots) - 1
-    found = np.empty(n_trees * n_rows, np.uint32)
-    rows, slots = np.empty(_BLOCK_ROWS, np.uint32), np.empty(_BLOCK_ROWS, np.uint32)
-    walk = np.empty(3 * _BLOCK_ROWS, np.uint32)
+    n_trees, nodes = len(roots) - 1, _Nodes(feature, threshold, missing_right, children)
+    slots, walk = np.empty(n_trees * n_rows, np.uint32), _new_walk(n_rows, n_features)
     for top in range(0, n_rows, _BLOCK_ROWS):
         height = min(_BLOCK_ROWS, n_rows - top)
-        cells = X[top : top + height].reshape(-1)
-        has_missing = _any_missing(cells)
-        for row in range(height):
-            rows[row] = row
-        for tree in range(n_trees):
-            _descend(
-                cells, n_features, has_missing, rows[:height], roots[tree : tree + 1],
-                feature, threshold, missing_right, children, walk, slots,
-            )  # fmt: skip
-            for row in range(height):
-                found[tree * n_rows + top + row] = slots[row]
-    return found
+        _leave_block(X[top : top + height].reshape(-1), height, roots, nodes, walk, slots[top:], n_rows)
+    return slots
+
+
+@step
+def _leave_block(
+    cells: np.ndarray,
+    height: int,
+    roots: np.ndarray,
+    nodes: _Nodes,
+    walk: _Walk,
+    slots: np.ndarray,
+    stride: int,
+) -> None:
+    _open_block(walk, height)
+    for tree in range(len(roots) - 1):
+        _descend(cells, height, height, roots[tree : tree + 1], nodes, walk, slots[tree * stride :])
 
 
 @kernel
@@ -133,131 +167,204 @@ def _fuse(
     proba: np.ndarray,
 ) -> None:
     n_rows, n_features = X.shape
-    n_trees = len(roots) - 1
-    selects = 0 < n_decisors < n_trees or (n_decisors == 0 and least_confidence > 0)
+    nodes, walk = _Nodes(feature, threshold, missing_right, children), _new_walk(n_rows, n_features)
+    voting, n_trees = Voting(confidence, n_decisors, least_confidence, weighted, sharpness), len(roots) - 1
     # Admission compares all of a row's trees; without it, trees are added up a few at a time.
-    block_rows = min(n_rows, _BLOCK_ROWS)
-    group = n_trees if selects else min(n_trees, max(1, _BLOCK_ROWS // max(block_rows, 1)))
-    rows, slots = np.empty(block_rows, np.uint32), np.empty(group * block_rows, np.uint32)
-    walk = np.empty(3 * _BLOCK_ROWS, np.uint32)
-    cutoffs, ranked = np.zeros(block_rows, np.float64), np.zeros(n_trees, np.float64)
+    selects = 0 < n_decisors < n_trees or (n_decisors == 0 and least_confidence > 0)
+    slots = np.empty(n_trees * min(n_rows, _BLOCK_ROWS) if selects else _BLOCK_ROWS, np.uint32)
+    cutoffs = np.zeros(min(n_rows, _BLOCK_ROWS) + n_trees if selects else 0, np.float64)
     for top in range(0, n_rows, _BLOCK_ROWS):
-        height = n_open = min(_BLOCK_ROWS, n_rows - top)
-        cells, sums = X[top : top + height].reshape(-1), proba[top : top + height]
-        has_missing = _any_missing(cells)
-        for row in range(height):
-            rows[row] = row
-        for first in range(0, n_trees, group):
-            last = min(first + group, n_trees)
-            stride = max(1, _BLOCK_ROWS // n_open)
-            for tree in range(first, last, stride):
-                _descend(
-                    cells, n_features, has_missing, rows[:n_open], roots[tree : min(tree + stride, last)],
-                    feature, threshold, missing_right, children, walk, slots[(tree - first) * n_open :],
-                )  # fmt: skip
-            for pair in range((last - first) * n_open):
-                slots[pair] = ~children[slots[pair]]
-            if selects:
-                _find_cutoffs(slots, n_open, confidence, n_decisors, least_confidence, ranked, cutoffs)
-            for tree in range(last - first):
-                _add_leaves(
-                    slots[tree * n_open :], rows[:n_open], values, confidence, cutoffs, weighted, sums
-                )
-            if class_only and 2 * last > n_trees and last % 4 == 0:
-                n_open = _drop_settled(rows, n_open, sums, n_trees - last)
-                if n_open == 0:
-                    break
-        if not class_only:
-            _normalise(sums)
-            if sharpness:
-                _sharpen(sums, sharpness)
+        block = slice(top, min(top + _BLOCK_ROWS, n_rows))
+        _fuse_block(
+            X[block].reshape(-1), roots, nodes, values, voting, class_only, walk, slots, cutoffs, proba[block]
+        )
 
 
 @step
-def _any_missing(cells: np.ndarray) -> bool:
-    found = False
-    for i in range(len(cells)):
-        found |= cells[i] != cells[i]
-    return found
+def _fuse_block(
+    cells: np.ndarray,
+    roots: np.ndarray,
+    nodes: _Nodes,
+    values: np.ndarray,
+    voting: Voting,
+    class_only: bool,
+    walk: _Walk,
+    slots: np.ndarray,
+    cutoffs: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    n_trees, height = len(roots) - 1, len(sums)
+    _open_block(walk, height)
+    n_open, first, next_check = height, 0, n_trees // 2 + 1
+    while first < n_trees and n_open:
+        together = _BLOCK_ROWS // n_open
+        last = n_trees if len(cutoffs) else min(first + together, n_trees)
+        for tree in range(first, last, together):
+            some = roots[tree : min(tree + together, last)]
+            _descend(cells, height, n_open, some, nodes, walk, slots[(tree - first) * n_open :])
+        if len(cutoffs):
+            _find_cutoffs(slots, nodes.children, n_open, n_trees, voting, cutoffs)
+        rows = walk.rows[:n_open]
+        for tree in range(last - first):
+            own = slots[tree * n_open :]
+            if values.shape[1] == 2:  # with a constant, the compiler unrolls the loop over classes
+                _add_leaves(own, rows, nodes.children, values, 2, voting, cutoffs, sums)
+            else:
+                _add_leaves(own, rows, nodes.children, values, values.shape[1], voting, cutoffs, sums)
+        first = last
+        if class_only and next_check <= last < n_trees:
+            n_open, next_check = _drop_settled(walk, n_open, sums, n_trees - last), last + 4
+    if not class_only:
+        _normalise(sums)
+        if voting.sharpness:
+            _sharpen(sums, voting.sharpness)
+
+
+@kernel
+def _new_walk(n_rows: int, n_features: int) -> _Walk:
+    n_columns = min(n_features, _MOST_COLUMNS) if n_rows >= _LEAST_GROUP_TO_COPY else 0
+    words = np.empty(4 * _BLOCK_ROWS + 3 * _MOST_GROUPS, np.uint32)
+    by_group = words[4 * _BLOCK_ROWS :]
+    return _Walk(
+        words,
+        words[_BLOCK_ROWS:],
+        words[2 * _BLOCK_ROWS :],
+        words[3 * _BLOCK_ROWS :],
+        np.empty(_MOST_GROUPS * _WORDS, np.uint64),
+        by_group,
+        by_group[_MOST_GROUPS:],
+        np.empty(_BLOCK_ROWS, np.uint8),
+        np.empty(n_columns * _BLOCK_ROWS, np.float32),
+        np.empty(n_columns, np.int64),
+    )
+
+
+@step
+def _open_block(walk: _Walk, height: int) -> None:
+    for row in range(height):
+        walk.rows[row] = row
+    for word in range(_WORDS):
+        n_bits = min(max(height - word * LANES, 0), LANES)
+        walk.masks[word] = (1 << n_bits) - 1 if n_bits < LANES else -1
+    for place in range(len(walk.column_at)):
+        walk.column_at[place] = -1
 
 
 @step
 def _descend(
     cells: np.ndarray,
-    n_features: int,
-    has_missing: bool,
-    rows: np.ndarray,
+    height: int,
+    n_open: int,
     roots: np.ndarray,
-    feature: np.ndarray,
-    threshold: np.ndarray,
-    missing_right: np.ndarray,
-    children: np.ndarray,
-    walk: np.ndarray,
+    nodes: _Nodes,
+    walk: _Walk,
     slots: np.ndarray,
 ) -> None:
-    """Fill `slots`, tree by tree, with where each of `rows` leaves each of the trees at `roots`."""
-    nodes, pairs, offsets = walk[:_BLOCK_ROWS], walk[_BLOCK_ROWS:], walk[2 * _BLOCK_ROWS :]
-    n_walking = 0
+    """Fill `slots`, tree by tree, with where each open row leaves each of the trees at `roots`."""
+    n_features, kept = len(cells) // height, np.uint64(0)
+    feature, threshold, missing_right, children = nodes
     for tree in range(len(roots)):
-        for row in range(len(rows)):
-            at = np.uint64(n_walking + row)
-            nodes[at], pairs[at], offsets[at] = roots[tree], at, rows[row] * n_features
-        n_walking += len(rows)
-    while n_walking:
-        kept = np.uint64(0)
-        for i in range(n_walking):
-            node, pair = nodes[i], pairs[i]
-            value = cells[np.uint64(offsets[pair]) + np.uint64(feature[node])]
-            right = np.uint64(value > threshold[node])
-            if has_missing:
-                right |= np.uint64(value != value) & np.uint64(missing_right[node])
-            slot = np.uint64(2) * np.uint64(node) + right
-            child = children[slot]
-            slots[pair], nodes[kept], pairs[kept] = slot, child, pair
+        in_groups = n_open >= _LEAST_GROUP_TO_COPY
+        if in_groups:
+            _descend_in_groups(cells, height, n_open, roots[tree], nodes, walk)
+        for i in range(n_open):
+            pair, row, child = np.uint64(tree * n_open + i), walk.rows[i], np.int32(roots[tree])
+            if in_groups:
+                slot = slots[pair] = walk.exits[walk.group_of_row[row]]
+                child = children[slot]
+            walk.nodes[kept], walk.pairs[kept], walk.offsets[pair] = child, pair, row * n_features
             kept += np.uint64(child >= 0)
-        n_walking = np.int64(kept)
+    while kept:
+        n_walking, kept = np.int64(kept), np.uint64(0)
+        for i in range(n_walking):
+            node, at = walk.nodes[i], walk.pairs[i]
+            value = cells[np.uint64(walk.offsets[at]) + np.uint64(feature[node])]
+            right = np.uint64(value > threshold[node])
+            if value != value:
+                right = np.uint64(missing_right[node])
+            way = np.uint64(2) * np.uint64(node) + right
+            child = children[way]
+            slots[at], walk.nodes[kept], walk.pairs[kept] = way, child, at
+            kept += np.uint64(child >= 0)
+
+
+@step
+def _descend_in_groups(
+    cells: np.ndarray, height: int, n_open: int, root: int, nodes: _Nodes, walk: _Walk
+) -> None:
+    """Split the open rows, breadth first, until each group has reached a leaf or is small."""
+    masks, n_features = walk.masks, len(cells) // height
+    group, n_groups, walk.sizes[0] = 0, 1, n_open
+    while group < n_groups:
+        node, size = nodes.children[walk.exits[group]] if group else root, np.int64(walk.sizes[group])
+        own, splits = (
+            masks[group * _WORDS :],
+            node >= 0 and size >= _LEAST_GROUP and n_groups + 2 <= _MOST_GROUPS,
+        )
+        if splits:
+            feature = np.int64(nodes.feature[node])
+            place = feature & (_MOST_COLUMNS - 1)
+            column = walk.columns[place * _BLOCK_ROWS :]
+            if walk.column_at[place] != feature and size >= _LEAST_GROUP_TO_COPY:
+                walk.column_at[place] = feature
+                for row in range(height):
+                    column[row] = cells[np.uint64(row * n_features + feature)]
+            splits = walk.column_at[place] == feature
+        if splits:
+            threshold, n_right = nodes.threshold[node], 0
+            right, left = masks[n_groups * _WORDS :], masks[(n_groups + 1) * _WORDS :]
+            for word in range(_WORDS):
+                if nodes.missing_right[node]:
+                    above = lanes_above(column, word * LANES, threshold, True)
+                else:
+                    above = lanes_above(column, word * LANES, threshold, False)
+                bits = own[word]
+                right[word], left[word] = bits & above, bits & ~above
+                n_right += count_bits(bits & above)
+            walk.exits[n_groups], walk.sizes[n_groups] = 2 * node + 1, n_right
+            walk.exits[n_groups + 1], walk.sizes[n_groups + 1] = 2 * node, size - n_right
+            n_groups += 2
+        else:
+            for word in range(_WORDS):
+                paint_lanes(walk.group_of_row, word * LANES, own[word], group)
+        group += 1
 
 
 @step
 def _find_cutoffs(
-    leaves: np.ndarray,
-    n_rows: int,
-    confidence: np.ndarray,
-    n_decisors: int,
-    least_confidence: float,
-    ranked: np.ndarray,
-    cutoffs: np.ndarray,
+    slots: np.ndarray, children: np.ndarray, n_rows: int, n_trees: int, voting: Voting, cutoffs: np.ndarray
 ) -> None:
-    """For each row, the least confidence that admits a tree."""
-    places = max(n_decisors, 1)
+    """For each row, the least confidence that admits a tree. The end of `cutoffs` is scratch space."""
+    places, ranked = max(voting.n_decisors, 1), cutoffs[n_rows:]
     for row in range(n_rows):
-        for tree in range(len(ranked)):  # insertion keeps the `places` largest, in falling order
-            value = confidence[leaves[tree * n_rows + row]]
+        for tree in range(n_trees):  # insertion keeps the `places` largest, in falling order
+            value = voting.confidence[~children[slots[tree * n_rows + row]]]
             at = min(tree, places)
             while at > 0 and ranked[at - 1] < value:
                 ranked[at] = ranked[at - 1]
                 at -= 1
             ranked[at] = value
-        cutoffs[row] = ranked[places - 1] if n_decisors else min(least_confidence, ranked[0])
+        cutoffs[row] = ranked[places - 1] if voting.n_decisors else min(voting.least_confidence, ranked[0])
 
 
 @step
 def _add_leaves(
-    leaves: np.ndarray,
+    slots: np.ndarray,
     rows: np.ndarray,
+    children: np.ndarray,
     values: np.ndarray,
-    confidence: np.ndarray,
+    n_classes: int,
+    voting: Voting,
     cutoffs: np.ndarray,
-    weighted: bool,
     sums: np.ndarray,
 ) -> None:
-    n_classes = values.shape[1]
     for i in range(len(rows)):
-        leaf, row = leaves[i], rows[i]
-        weight = (max(confidence[leaf], LEAST_WEIGHT) if weighted else 1.0) * (
-            confidence[leaf] >= cutoffs[row]
-        )
-        if leaf < n_classes:
+        leaf, row, weight = np.uint32(~children[slots[i]]), rows[i], 1.0
+        if voting.weighted:
+            weight = max(voting.confidence[leaf], LEAST_WEIGHT)
+        if len(cutoffs):
+            weight *= voting.confidence[leaf] >= cutoffs[row]
+        if n_classes > 2 and leaf < n_classes:
             sums[row, leaf] += weight
         else:
             for c in range(n_classes):
@@ -265,17 +372,21 @@ def _add_leaves(
 
 
 @step
-def _drop_settled(rows: np.ndarray, n_open: int, sums: np.ndarray, trees_left: int) -> int:
-    """Keep the rows whose leading class the remaining trees, with one vote each at most, could catch."""
+def _drop_settled(walk: _Walk, n_open: int, sums: np.ndarray, trees_left: int) -> int:
+    """Keep open the rows whose leading class the remaining trees, with one vote each at most, could catch."""
     kept = 0
+    for word in range(_WORDS):
+        walk.masks[word] = 0
     for i in range(n_open):
-        row = rows[i]
+        row = walk.rows[i]
         first = second = 0.0
         for c in range(sums.shape[1]):
             second = max(second, min(first, sums[row, c]))
             first = max(first, sums[row, c])
-        rows[kept] = row
-        kept += first - second <= trees_left + 1e-6
+        if first - second <= trees_left + 1e-6:
+            walk.rows[kept] = row
+            walk.masks[row // LANES] |= np.uint64(1) << np.uint64(row % LANES)
+            kept += 1
     return kept
 
 

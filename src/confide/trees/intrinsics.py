@@ -1,0 +1,74 @@
+"""The few machine operations that Numba has no words for, in portable LLVM. Only kernels can call them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+LANES = 64  # rows that one operation handles, a bit each
+
+
+def _operation(typer: Callable[..., Any]) -> Any:
+    return intrinsic(typer)
+
+
+@_operation
+def choose(context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """`if_true if condition else if_false`, without a branch.
+
+    LLVM turns even arithmetic tricks into branches, and one that the data decides is often mispredicted.
+    """
+
+    def generate(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        select = builder.select(*arguments)
+        select.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return select
+
+    result = context.unify_types(if_true, if_false)
+    return result(condition, result, result), generate
+
+
+@_operation
+def count_bits(context: Any, bits: Any) -> Any:
+    return types.int64(types.uint64), lambda target, builder, signature, arguments: builder.ctpop(*arguments)
+
+
+@_operation
+def lanes_above(context: Any, floats: Any, start: Any, threshold: Any, nan_is_above: Any) -> Any:
+    """A bit for each of the 64 float32 from `floats[start]`, set where it is above `threshold`."""
+
+    def generate(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = builder.load(_lanes_at(target, builder, signature, arguments, ir.FloatType()), align=4)
+        compare = builder.fcmp_unordered if nan_is_above.literal_value else builder.fcmp_ordered
+        return builder.bitcast(compare(">", values, _in_every_lane(builder, arguments[2])), ir.IntType(LANES))
+
+    if not isinstance(nan_is_above, types.BooleanLiteral):
+        return None  # Numba then tries again with the literal
+    return types.uint64(floats, types.int64, types.float32, nan_is_above), generate
+
+
+@_operation
+def paint_lanes(context: Any, octets: Any, start: Any, bits: Any, value: Any) -> Any:
+    """Write `value` to those of the 64 uint8 from `octets[start]` whose bit is set."""
+
+    def generate(target: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        lanes = _lanes_at(target, builder, signature, arguments, ir.IntType(8))
+        chosen = builder.bitcast(arguments[2], ir.VectorType(ir.IntType(1), LANES))
+        painted = builder.select(chosen, _in_every_lane(builder, arguments[3]), builder.load(lanes, align=1))
+        builder.store(painted, lanes, align=1)
+
+    return types.void(octets, types.int64, types.uint64, types.uint8), generate
+
+
+def _lanes_at(target: Any, builder: Any, signature: Any, arguments: Any, element: Any) -> Any:
+    """A pointer to 64 elements of the first argument, an array, from the position that the second gives."""
+    data = target.make_array(signature.args[0])(target, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(data, [arguments[1]]), ir.VectorType(element, LANES).as_pointer())
+
+
+def _in_every_lane(builder: Any, value: Any) -> Any:
+    blank = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
+    first = builder.insert_element(blank, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, blank, ir.Constant(ir.VectorType(ir.IntType(32), LANES), None))
