@@ -4,6 +4,7 @@ Each is told the true contamination, capped at PyOD's 0.5, and is scored on the 
 """
 
 import warnings
+from dataclasses import astuple
 from typing import Any
 
 import pandas as pd
@@ -15,7 +16,8 @@ from confide.ensembles.catalog import make_base
 from confide.metrics import mcc
 
 
-def measure(table: Table, bases: list[str]) -> dict[tuple[str, str], float]:
+def measure(table: Table, bases: list[str], most_rows: int | None) -> dict[tuple[str, str], float]:
+    table = Table(table.name, table.classes, *(half[:most_rows] for half in astuple(table)[2:]))
     contamination = min(0.5, float(table.y_train.mean()))
     models: dict[str, Any] = {
         "AnomalyDetector": AnomalyDetector(contamination, n_jobs=THREADS, random_state=0)
@@ -41,10 +43,13 @@ def measure(table: Table, bases: list[str]) -> dict[tuple[str, str], float]:
 def main() -> None:
     parser = table_parser(__doc__, "outliers")
     parser.add_argument("--bases", nargs="*", default=["hbos", "pca", "iforest", "cblof", "inne"])
+    parser.add_argument("--rows", type=int, help="rows to use of each half; all by default")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # PyOD's PCA remarks on every constant column
     tables = load_tables(arguments.folder, arguments.tables)
-    results = pd.DataFrame({table.name: measure(table.binary(), arguments.bases) for table in tables})
+    results = pd.DataFrame(
+        {table.name: measure(table.binary(), arguments.bases, arguments.rows) for table in tables}
+    )
     results["mean"] = results.mean(axis=1)
     for metric in ("MCC", "average precision"):
         print(f"\n{metric}\n{results.loc[metric].T.to_string(float_format='{:.3f}'.format)}")

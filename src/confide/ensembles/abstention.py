@@ -118,7 +118,8 @@ class Abstaining(ClassifierMixin, BaseEstimator):
             if not (bound <= self.error_rate).any():
                 raise ConfideError(
                     f"No threshold assures an error rate of {self.error_rate:g} on the "
-                    f"{self.held_out_units_:,} held-out rows. Ask for {bound.min() * 1.05:.2g} or more, or add rows."
+                    f"{self.held_out_units_:,} held-out rows. "
+                    f"Ask for {bound.min() * 1.05:.2g} or more, or add rows."
                 )
             point = np.flatnonzero(bound <= self.error_rate)[-1]
         return 0.0 if point == len(threshold) - 1 else float(threshold[point])

@@ -4,7 +4,6 @@ import sys
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 
 from confide.support.errors import ConfideError
@@ -17,8 +16,13 @@ _COUNTS_OF_COLUMNS = ("n_components", "n_selected_components", "max_features")
 _RESEEDS = 5
 
 
+def is_pipeline(base: Any) -> bool:
+    pipelines = sys.modules.get("sklearn.pipeline")  # slow to import, and loaded if `base` is one
+    return pipelines is not None and isinstance(base, pipelines.Pipeline)
+
+
 def final_step(base: Any) -> Any:
-    return final_step(base[-1]) if isinstance(base, Pipeline) else base
+    return final_step(base[-1]) if is_pipeline(base) else base
 
 
 def is_detector(base: Any) -> bool:
@@ -136,8 +140,7 @@ def inlier_column_share(bases: list[Any], shape: tuple[int, ...]) -> float:
     A Pipeline, or a detector that was told a number of columns, may count on having them all.
     """
     needs_all = any(
-        isinstance(base, Pipeline)
-        or any(type(getattr(base, name, None)) is int for name in _COUNTS_OF_COLUMNS)
+        is_pipeline(base) or any(type(getattr(base, name, None)) is int for name in _COUNTS_OF_COLUMNS)
         for base in bases
     )
     return 1.0 if needs_all or len(shape) != 2 or shape[1] < 6 else 0.5

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from confide import OpenSetClassifier
-from confide.tables.synthetic import network_flows
+from confide import AnomalyDetector, OpenSetClassifier
+from confide.tables.synthetic import disk_health, network_flows
 
 FLOWS = network_flows(6000, seed=0)
 LABELS = FLOWS.pop("label")
@@ -49,6 +49,13 @@ def test_a_value_that_is_odd_only_for_its_kind_of_row_says_so(guard):
     assert reason.column == "duration"
     assert reason.low < 60 < reason.high
     assert "in similar rows" in reason.normal
+
+
+def test_outliers_among_unlabelled_rows_are_not_taken_for_a_kind_of_normal():
+    fleet = disk_health(10_000).drop(columns=["serial_number", "status"])
+    worn = fleet[fleet["reallocated_sectors"] > 50]
+    firsts = [reasons[0].column for reasons in AnomalyDetector(random_state=0).fit(fleet).explain(worn)]
+    assert np.isin(firsts, ["reallocated_sectors", "pending_sectors", "uncorrectable_errors"]).mean() > 0.9
 
 
 def test_the_column_is_found_in_a_wide_array():

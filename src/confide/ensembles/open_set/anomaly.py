@@ -61,7 +61,10 @@ class AnomalyDetector(AlarmModel):
             self.detector_ = detectors.fit_detector(
                 seeded(self.detector, rng, self.n_jobs), take_rows(X, trained)
             )
-        self.rarity_ = Rarity.of(self._raw_score(take_rows(X, sample), codes[sample]))
+        scores = self._raw_score(take_rows(X, sample), codes[sample])
+        self.rarity_ = Rarity.of(scores)
+        # Outliers must not widen the ranges that explanations call normal.
+        self._learn_profiles(codes, sample[scores <= np.quantile(scores, 1 - self.false_alarm_rate)], rng)
         self.calibration_ = self._calibration(X, codes, np.flatnonzero(held), units.among(held))
         return self
 

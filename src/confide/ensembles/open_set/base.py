@@ -74,10 +74,9 @@ class AlarmModel(BaseEstimator, metaclass=ABCMeta):
         inputs.require("top", top, inputs.is_count(top), "an integer from 1")
         X, codes = self._read(X)
 
-        def score(rows: np.ndarray) -> np.ndarray:
-            return self._score(table_of(self.encoder_, rows, self._columns), rows)
-
-        return explain_rows(X, codes, score, self.profiles_, self.space_, self.encoder_, self._names(), top)
+        return explain_rows(
+            X, codes, self._score_codes, self.profiles_, self.space_, self.encoder_, self._names(), top
+        )
 
     def drift_monitor(self) -> DriftMonitor:
         """A tally to `update` with batch after batch of rows, and then ask which columns have `drifted`."""
@@ -107,8 +106,14 @@ class AlarmModel(BaseEstimator, metaclass=ABCMeta):
             codes[sample_rows(rows, 20_000, codes.shape[1], rng)] for rows in (normal, others) if len(rows)
         ]
         self.space_ = Space.of(groups[0], self.encoder_)
-        self.profiles_ = NormalProfiles.of(groups[0], self.space_, rng)
         self.drift_reference_ = DriftReference.of(groups, self.encoder_)
+
+    def _learn_profiles(self, codes: np.ndarray, normal: np.ndarray, rng: np.random.Generator) -> None:
+        sample = codes[sample_rows(normal, 20_000, codes.shape[1], rng)]
+        self.profiles_ = NormalProfiles.of(sample, self.space_, self._score_codes, rng)
+
+    def _score_codes(self, codes: np.ndarray) -> np.ndarray:
+        return self._score(table_of(self.encoder_, codes, self._columns), codes)
 
     def _calibration(
         self, X: Any, codes: np.ndarray, rows: np.ndarray, units: budget.Units

@@ -107,6 +107,7 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
         self.distance_rarity_ = Rarity.of(self._distance(self.normal_boxes_, codes[tried]))
         learn(trained, attacks)
         self._learn_attack_supports(codes, labels, rng)
+        self._learn_profiles(codes, trained, rng)
         self.calibration_ = self._calibration(X, codes, normal[held], units.among(held))
         return self
 

@@ -21,6 +21,9 @@ from confide.tables.encoding import ColumnEncoder, as_frame
 _RANGE = (0.005, 0.995)
 _CANDIDATES = 12  # the columns furthest from typical; only these are tried, whatever the table's width
 _CELLS_AT_A_TIME = 4_000_000
+_CALM_SCORE = 1.0
+
+Score = Callable[[np.ndarray], np.ndarray]  # from codes to alarm scores
 
 
 class Reason(NamedTuple):
@@ -55,7 +58,7 @@ class NormalProfiles:
     missing_share: np.ndarray
 
     @classmethod
-    def of(cls, normal: np.ndarray, space: Space, rng: np.random.Generator) -> "NormalProfiles":
+    def of(cls, normal: np.ndarray, space: Space, score: Score, rng: np.random.Generator) -> "NormalProfiles":
         sample = normal[sample_rows(np.arange(len(normal)), 4_000, normal.shape[1], rng)]
         points = space.points(sample)
         seeds = points[rng.choice(len(points), min(32, 1 + len(points) // 100), replace=False)]
@@ -63,13 +66,17 @@ class NormalProfiles:
         sizes = np.bincount(group)
         members = [sample[group == number] for number in np.flatnonzero(sizes >= min(20, sizes.max()))]
         typical, low, high = np.stack([column_quantiles(rows, (0.5, *_RANGE)) for rows in members], axis=1)
-        return cls(column_quantiles(normal, _RANGE), typical, low, high, np.isnan(normal).mean(axis=0))
+        # A group that is suspicious itself would hide what is wrong with the rows like it.
+        scores = score(typical)
+        calm = scores <= max(_CALM_SCORE, scores.min())
+        overall, missing_share = column_quantiles(normal, _RANGE), np.isnan(normal).mean(axis=0)
+        return cls(overall, typical[calm], low[calm], high[calm], missing_share)
 
 
 def explain_rows(
     X: Any,
     codes: np.ndarray,
-    score: Callable[[np.ndarray], np.ndarray],
+    score: Score,
     profiles: NormalProfiles,
     space: Space,
     encoder: ColumnEncoder,
@@ -86,7 +93,7 @@ def explain_rows(
         for at in range(0, len(codes), height)
     ]
     group, columns, effects = map(np.concatenate, zip(*blocks, strict=True))
-    rows, ranks = np.nonzero(effects[:, :top] > np.maximum(0, effects[:, :1] / 20))
+    rows, ranks = np.nonzero(effects[:, :top] > 0)
     found = pd.DataFrame({"row": rows, "column": columns[rows, ranks], "effect": effects[rows, ranks]})
 
     frame = as_frame(codes if sparse.issparse(X) else X)
@@ -111,12 +118,12 @@ def explain_rows(
 
 def _effects(
     codes: np.ndarray,
-    score: Callable[[np.ndarray], np.ndarray],
+    score: Score,
     profiles: NormalProfiles,
     space: Space,
     n_tried: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row's group, its tried columns from the strongest down, and their effects."""
+    """Each row's group, its tried columns from the strongest down, and their effects (0 if slight)."""
     points, centres = space.points(codes), space.points(profiles.typical)
     group = _nearest(points, centres)
     spreads = np.nan_to_num(np.abs(space.points(profiles.high) - space.points(profiles.low))) + 0.1
@@ -131,6 +138,10 @@ def _effects(
     swapped[:, row, slot, tried] = pair[::-1][:, row, tried]
     mended, spoiled = score(swapped.reshape(-1, codes.shape[1])).reshape(2, len(codes), -1)
     effects = (mended[:, -1:] - mended[:, :-1] + spoiled[:, :-1] - spoiled[:, -1:]) / 2
+    # A slight effect is noise, and an ordinary value is worth a reader's time only if it matters much.
+    cells, of_group = codes[row, tried], (group[:, None], tried)
+    is_ordinary = (profiles.low[of_group] <= cells) & (cells <= profiles.high[of_group])
+    effects[effects < effects.max(axis=1, keepdims=True) * np.where(is_ordinary, 0.5, 0.05)] = 0
     order = np.argsort(-effects, axis=1, kind="stable")
     return group, np.take_along_axis(tried, order, axis=1), np.take_along_axis(effects, order, axis=1)
 
