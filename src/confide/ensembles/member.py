@@ -45,11 +45,6 @@ class Member(ClassifierMixin, BaseEstimator):
         self.estimator_ = self._fit_estimator(X, codes, {} if weight is None else {"sample_weight": weight})
         return self
 
-    def adopt(self, fitted: Any, classes: np.ndarray) -> Self:
-        """Take an estimator that was already fitted on positions in `classes`."""
-        self.estimator_, self.classes_, self.on_gpu_ = fitted, classes, False
-        return self
-
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         check_is_fitted(self)
         if self.estimator_ is None:
@@ -72,6 +67,14 @@ class Member(ClassifierMixin, BaseEstimator):
             return model.fit(X, codes, **options)
         # Rows to score are in main memory, and may be on a machine with no GPU.
         return model.set_params(device="cuda").fit(X, codes, **options).set_params(device="cpu")
+
+
+class StudyWinner(Member):
+    """The model that a study chose, which was fitted on codes and answers with the table's own labels."""
+
+    def adopt(self, fitted: Any, classes: np.ndarray) -> Self:
+        self.estimator_, self.classes_, self.on_gpu_ = fitted, classes, False
+        return self
 
 
 def _wants_repeats(estimator: Any) -> bool:

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import confide
-from confide.experiments.runner import Runner
+from confide.experiments.study import bench
 
 
 @pytest.fixture(scope="session")
@@ -36,13 +36,13 @@ def quick():
 
 @pytest.fixture
 def ran(monkeypatch):
-    """Every (trial, outcome, deadline) that goes through the runner."""
-    record, run = [], Runner.run
+    """Every (trial, outcome, time at which it would be killed) that goes to the runner."""
+    record, dispatch = [], bench.dispatch
 
-    def spy(runner, trials, *, deadline, task):
-        outcomes = run(runner, trials, deadline=deadline, task=task)
-        record.extend((trial, outcome, deadline) for trial, outcome in zip(trials, outcomes, strict=True))
+    def spy(runner, trials, clock, task):
+        outcomes = dispatch(runner, trials, clock, task)
+        record.extend((trial, outcome, clock.cutoff) for trial, outcome in zip(trials, outcomes, strict=True))
         return outcomes
 
-    monkeypatch.setattr(Runner, "run", spy)
+    monkeypatch.setattr(bench, "dispatch", spy)
     return record

@@ -52,11 +52,11 @@ def test_overfitting_is_mended_by_restraint(quick, make_table):
 def test_remedies_follow_the_grids_edge_for_a_bounded_number_of_rounds(quick, make_table, monkeypatch):
     (logistic,) = choose_inducers(["logistic"], None)
     monkeypatch.setitem(logistic.fixed, "C", 1e-9)
-    options = {"models": "logistic", "grids": {"logistic": {"C": [0.025, 0.05, 0.1]}}}
+    options = {"models": "logistic", "grids": {"logistic": {"C": [0.1, 0.2, 0.4]}}}
     table = make_table(400, (0.75, 0.25))
-    assert "C=0.1, and the next value out is 0.2" in kinds(quick(table, **options))["grid_edge"]["text"]
+    assert "C=0.4, and the next value out is 0.8" in kinds(quick(table, **options))["grid_edge"]["text"]
     remedies = quick(table, target=0.99, rounds=2, **options).summary["remedies"]
-    assert [(each["round"], each["action"]) for each in remedies] == [(1, "set C=0.2"), (2, "set C=0.4")]
+    assert [(each["round"], each["action"]) for each in remedies] == [(1, "set C=0.8"), (2, "set C=1.6")]
     assert quick(table, target=0.05, **options).summary["remedies"] == []
 
 

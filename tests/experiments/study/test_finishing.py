@@ -15,7 +15,7 @@ import confide
 from confide import ConfideError
 from confide.cli import main
 from confide.experiments.runner import Runner
-from confide.experiments.study import catalog, trials
+from confide.experiments.study import bench, catalog, trials
 from confide.experiments.study.bench import Bench
 from confide.experiments.study.budget import Clock, fair_shares
 from confide.support import progress
@@ -60,10 +60,10 @@ def test_a_model_that_hangs_or_fails_is_listed_while_the_rest_go_on(
 @pytest.fixture
 def slow_models(monkeypatch):
     """Trials report a second for every 100 rows, and are charged that, without taking it."""
-    run = Runner.run
+    run = bench.dispatch
 
-    def slowly(runner, batch, **options):
-        outcomes = run(runner, batch, **options)
+    def slowly(runner, batch, *more):
+        outcomes = run(runner, batch, *more)
         for place, (trial, outcome) in enumerate(zip(batch, outcomes, strict=True)):
             if trial.function in (trials.validate, trials.refit):
                 seconds = trial.arguments["rows"] / 100 * (7.5 if trial.name.startswith("Bagged") else 1)
@@ -73,7 +73,7 @@ def slow_models(monkeypatch):
         return outcomes
 
     charged = []
-    monkeypatch.setattr(Runner, "run", slowly)
+    monkeypatch.setattr(bench, "dispatch", slowly)
     return charged
 
 
@@ -84,6 +84,11 @@ def test_a_short_budget_cuts_rows_and_grids_but_no_model(quick, make_table, slow
     assert "budget" in [finding["kind"] for finding in result.findings]
 
 
+def test_a_long_table_is_tuned_on_a_sample_and_validated_and_refitted_on_all_rows(quick, make_table):
+    summary = quick(make_table(45_000)).summary
+    assert summary["winner"]["rows"] == 24_000 and summary["winner"]["members"][0]["rows"] == 36_000
+
+
 def test_knn_gets_a_subsample_of_a_long_table_and_the_report_says_so(quick, make_table, monkeypatch):
     monkeypatch.setattr(catalog, "INDUCERS", [replace(catalog.INDUCERS[2], most_rows=250, grid={})])
     result = quick(make_table(1000), models="knn")
@@ -92,15 +97,15 @@ def test_knn_gets_a_subsample_of_a_long_table_and_the_report_says_so(quick, make
 
 
 def test_a_winner_that_cannot_be_refitted_gives_way_to_the_next(quick, make_table, monkeypatch):
-    options, run = {"models": "naive_bayes,logistic", "grids": {"logistic": {}}}, Runner.run
+    options, run = {"models": "naive_bayes,logistic", "grids": {"logistic": {}}}, bench.dispatch
     first = quick(make_table(), **options).summary["winner"]["members"][0]["name"]
 
-    def failing(runner, batch, **more):
-        outcomes = zip(batch, run(runner, batch, **more), strict=True)
+    def failing(runner, batch, *more):
+        outcomes = zip(batch, run(runner, batch, *more), strict=True)
         fails = lambda t: t.function is trials.refit and t.name.startswith(first)  # noqa: E731
         return [replace(o, status="failed", reason="no memory") if fails(t) else o for t, o in outcomes]
 
-    monkeypatch.setattr(Runner, "run", failing)
+    monkeypatch.setattr(bench, "dispatch", failing)
     result = quick(make_table(), **options)
     assert first not in [member["name"] for member in result.summary["winner"]["members"]]
     assert "no memory" in result.summary["failures"][0]["reason"]
@@ -121,10 +126,10 @@ def test_shares_and_clocks():
 
 def test_an_interrupted_study_resumes_and_mixes_in_nothing_else(quick, make_table, tmp_path, ran):
     def interrupt(task, done, total):
-        if task.startswith("Cross-validating") and done == 2:
+        if task.startswith("Choosing") and done == 2:
             raise KeyboardInterrupt
 
-    table, options = make_table(), {"models": "tree"}
+    table, options = make_table(), {"models": "tree", "grids": {"tree": {"max_depth": [2, 4]}}}
     with pytest.raises(KeyboardInterrupt), progress.listening(interrupt):
         quick(table, tmp_path, **options)
     assert [path.name for path in tmp_path.iterdir()] == ["trials"]

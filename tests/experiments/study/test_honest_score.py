@@ -37,7 +37,7 @@ def test_shuffled_labels_score_near_zero(quick, make_table):
 def test_the_test_rows_change_no_choice(quick, make_table):
     train, test = make_table(200), make_table(100, seed=1)
     spoiled = test.assign(label=test["label"].to_numpy()[::-1], size=test["size"] * 1000)
-    options = {"models": "naive_bayes,knn", "target": 0.99}
+    options = {"models": "naive_bayes,knn", "grids": {"knn": {"n_neighbors": [1, 9]}}, "target": 0.99}
     first, second = quick(train, test=test, **options), quick(train, test=spoiled, **options)
     assert first.mcc > second.mcc + 0.3
     assert first.leaderboard[["name", "mcc"]].equals(second.leaderboard[["name", "mcc"]])

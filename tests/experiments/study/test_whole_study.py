@@ -33,6 +33,8 @@ def whole(tmp_path_factory, make_table):
     table[300:].to_csv(folder / "test.csv", index=False)
     with pytest.MonkeyPatch.context() as patch:
         for inducer in INDUCERS:
+            for name, values in inducer.grid.items():
+                patch.setitem(inducer.grid, name, values[:1] if name not in FEW_TREES else [9])
             known = inducer.make({}, 0).get_params()
             for name in FEW_TREES.keys() & known.keys() if not inducer.scaled else ():
                 patch.setitem(inducer.fixed, name, FEW_TREES[name])

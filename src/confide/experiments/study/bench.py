@@ -1,5 +1,7 @@
 """Cross-validate recipes through the trial runner, and learn from each fit what the next will cost."""
 
+import time
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +14,7 @@ from confide.experiments.study.budget import Clock, Speed
 from confide.experiments.study.catalog import Recipe
 from confide.experiments.study.problem import TUNING_ROWS, Problem, overall
 from confide.metrics import Scores
+from confide.support import progress
 
 _GLANCE_ROWS = 2_000  # validation rows in the early rounds of a race
 
@@ -120,7 +123,7 @@ class Bench:
         ]
 
     def call(self, batch: Sequence[Trial], clock: Clock, task: str) -> list[Outcome]:
-        outcomes = self.runner.run(batch, deadline=clock.deadline, task=task) if batch else []
+        outcomes = dispatch(self.runner, batch, clock, task) if batch else []
         clock.charge(sum(outcome.seconds for outcome in outcomes))
         return outcomes
 
@@ -128,7 +131,7 @@ class Bench:
         """Each fit of a job: its recipe's key, its fold, and its numbers of training and held-out rows."""
         folds = self.problem.rows.folds
         numbers = range(len(folds)) if job.fold is None else [job.fold]
-        most_held = len(self.problem.truth) if job.fold is None else _GLANCE_ROWS
+        most_held = len(self.problem.truth) if job.fold is None else max(_GLANCE_ROWS, job.rows)
         return [
             (job.recipe.key, n, min(job.rows, len(folds[n].learn)), min(most_held, len(folds[n].held)))
             for n in numbers
@@ -179,3 +182,22 @@ class Bench:
             return Speed(single.rows, 0.75 * size * single.fit_seconds, size * single.row_seconds)
         relative = replace(recipe, balanced=False) if recipe.balanced else Recipe(recipe.inducer, {})
         return self._speeds[relative.key] if relative.key == recipe.key else self._speed(relative)
+
+
+def dispatch(runner: Runner, batch: Sequence[Trial], clock: Clock, task: str) -> list[Outcome]:
+    """Run `batch` in order, and give each trial to the runner only when a worker is free to start it."""
+    distinct = {trial.key: trial for trial in batch}
+    waiting, outcomes = deque(distinct.values()), dict[str, Outcome]()
+
+    def feed() -> None:
+        while waiting and runner.pending < clock.workers:
+            # Past the deadline, the runner still answers from its log, and cuts the rest.
+            in_time = time.monotonic() < clock.deadline
+            runner.submit(waiting.popleft(), deadline=clock.cutoff if in_time else clock.deadline)
+        progress.report(task, len(outcomes), len(distinct))
+
+    feed()
+    for trial, outcome in runner.finished():
+        outcomes[trial.key] = outcome
+        feed()
+    return [outcomes[trial.key] for trial in batch]

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 # Plans fill this share of their time. Predictions are rough, and a trial that is cut is wasted.
 _PLANNED = 0.7
+# Seconds that a running trial may overrun its step. Killing it costs as much, in starting a new worker.
+_GRACE = 3.0
 
 
 class Clock:
@@ -13,11 +15,12 @@ class Clock:
 
     Trials found in the log are charged what they first took. So a resumed study makes the plans that
     it made before, finds their trials done, and takes only the time that was still left.
+    No trial starts after `deadline`, and any that still runs at `cutoff` is killed.
     """
 
     def __init__(self, seconds: float, workers: int, parent: "Clock | None" = None) -> None:
         self.workers = workers
-        self.deadline = time.monotonic() + seconds
+        self.deadline = self.cutoff = time.monotonic() + seconds
         self._uncharged = seconds
         self._parent = parent
 
@@ -35,6 +38,7 @@ class Clock:
         part = Clock(self.left * share, self.workers, self)
         # Only the wall cuts trials: time that the log saved is there to be used if a plan runs over.
         part.deadline = time.monotonic() + max(0.0, self.deadline - time.monotonic()) * share
+        part.cutoff = min(part.deadline + _GRACE, (part.deadline + self.cutoff) / 2, self.cutoff)
         return part
 
     def charge(self, seconds: float) -> None:

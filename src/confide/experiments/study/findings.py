@@ -47,7 +47,7 @@ def shortcuts(search: Search) -> Iterator[Finding]:
         yield Finding(
             "subsample",
             ENSEMBLE,
-            "Models that compare rows in pairs learned from a subsample",
+            "SVM or k-NN learned from a subsample",
             "; ".join(f"{fit.recipe.title} on {fit.rows:,} rows" for fit in capped) + ".",
             "Their time grows faster than the rows. On all rows they might rank higher.",
         )

@@ -45,7 +45,7 @@ def rank(bench: Bench, fits: list[Fit], clock: Clock) -> list[Entry]:
     winners = tuple(leaders[family] for family in (BAGGING, BOOSTING, BAGGED_BOOSTING) if family in leaders)
     if len(winners) > 1 and (stack := _stack(bench, winners, clock)):
         entries.append(stack)
-    return _ranked(entries)
+    return _ranked(entries, _margin(bench, fits))
 
 
 def vote_weights(problem: Problem, members: tuple[Fit, ...], rows: Any = slice(None)) -> list[float]:
@@ -55,16 +55,25 @@ def vote_weights(problem: Problem, members: tuple[Fit, ...], rows: Any = slice(N
     return [max(Validated(problem, fit.proba[rows], fit.truth[rows]).score, 0.0) for fit in members]
 
 
-def _ranked(entries: list[Entry]) -> list[Entry]:
-    """By score, except that the lead goes to the fewest fitted models within one row's worth of the best."""
+def _ranked(entries: list[Entry], margin: float = 0.0) -> list[Entry]:
+    """By score, except that the lead goes to the fewest fitted models within `margin` of the best."""
 
     def size(entry: Entry) -> int:
         return sum(fit.recipe.inducer.bag_size if fit.recipe.bagged else 1 for fit in entry.members)
 
     ranked = sorted(entries, key=lambda entry: (-entry.score, size(entry), entry.validated.brier))
-    close = [entry for entry in ranked if ranked[0].score - entry.score < 0.9 / len(entry.validated.truth)]
-    leader = min(close, key=size, default=None)
+    leader = min((e for e in ranked if ranked[0].score - e.score <= margin), key=size, default=None)
     return sorted(ranked, key=lambda entry: entry is not leader)
+
+
+def _margin(bench: Bench, fits: list[Fit]) -> float:
+    """A lead too small to pay for more models: under one validation row.
+
+    Where time cut the rows it is about a standard error, since a lone model can be refitted on many more.
+    """
+    rows = len(bench.problem.truth)
+    is_cut = any(fit.rows < bench.most_rows(fit.recipe) for fit in fits)
+    return min(0.5 / rows**0.5, 0.005) if is_cut else 0.9 / rows
 
 
 def _vote(problem: Problem, family: str, members: tuple[Fit, ...], rule: str) -> Entry:

@@ -55,7 +55,7 @@ def search(bench: Bench, inducers: list[Inducer], clock: Clock) -> Search:
             entries = rank(bench, fits, clock.part(0.3))
             if leader.score > entries[0].score:
                 entries.insert(0, replace(leader, name=leader.name.removesuffix(_EARLIER) + _EARLIER))
-    winner = refit_winner(bench, entries, clock.part(0.85))
+    winner = refit_winner(bench, entries, clock.part(0.9))
     if winner is None:
         raise ConfideError(_why_nothing_finished(bench))
     return Search(bench, races, fits, entries, record, _strongest_column(bench, clock.part(0.5)), winner)

@@ -13,6 +13,7 @@ from confide.support.errors import ConfideError
 
 _PROBE_ROWS = 400
 _FINALISTS = 2
+_DECISIVE_ROWS = 1_000
 
 
 @dataclass
@@ -39,16 +40,19 @@ def tune(bench: Bench, inducers: list[Inducer], clock: Clock) -> list[Race]:
     """Find the best parameters of each model that runs. Failures are left in `bench`."""
     races = _probe(bench, inducers, clock.part(0.6))
     clock = clock.part(0.35)
+    folds, deciding = bench.problem.rows.folds, None
     if not bench.problem.settings.full_grid:
         _round(bench, races, clock.part(0.35), "Racing grids on a ninth of the rows", 9, fold=0)
         for race in races:
             # The defaults get a second round, since few rows may not suit them.
-            race.runners = race.runners[: max(_FINALISTS, math.ceil(len(race.runners) / 3))]
+            race.runners = race.runners[: max(_FINALISTS, math.ceil(len(race.runners) / 4))]
             race.runners += [] if any(not r.params for r in race.runners) else [race.defaults.recipe]
         _round(bench, races, clock.part(0.4), "Racing grids on a third of the rows", 3, fold=1)
         for race in races:
             race.runners = race.runners[:_FINALISTS]
-    _round(bench, races, clock, "Cross-validating grids", 1, fold=None)
+        # A large fold tells two finalists apart, or else shows that it hardly matters which is taken.
+        deciding = len(folds) - 1 if len(folds[-1].held) >= _DECISIVE_ROWS else None
+    _round(bench, races, clock, "Choosing from the grids", 1, fold=deciding)
     return races
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from confide.ensembles.member import Member
+from confide.ensembles.member import StudyWinner
 from confide.ensembles.stacking import Stack
 from confide.ensembles.voting import Vote
 from confide.experiments.runner import Table, Trial
@@ -24,7 +24,7 @@ _SHUFFLED_ROWS = 20_000  # to be predicted, over all columns
 @dataclass(frozen=True)
 class Winner:
     entry: Entry
-    model: Member  # takes preprocessed rows
+    model: StudyWinner  # takes preprocessed rows
     test_proba: np.ndarray
     rows: list[int]  # on which each member was refitted
     row_seconds: float
@@ -38,14 +38,14 @@ def refit_winner(bench: Bench, entries: list[Entry], clock: Clock) -> Winner | N
         if not broken.isdisjoint(entry.members):
             continue
         waiting = [fit for fit in entry.members if fit not in fitted]
-        rows = _plan(bench, waiting, clock.part(0.7))
+        rows = _plan(bench, waiting, clock.part(0.8))
         if rows is None and entry is not _quickest(bench, entries, broken):
             bench.failures.setdefault(entry.name, "there was no time to refit it and predict the test rows")
             continue
         rows = rows or [fit.rows for fit in waiting]
         batch = [_trial(bench.problem, fit, count) for fit, count in zip(waiting, rows, strict=True)]
         # Some time is held back for the next entry, unless this is the last resort.
-        share = 1 if entry is _quickest(bench, entries, broken) else 0.8
+        share = 1 if entry is _quickest(bench, entries, broken) else 0.85
         outcomes = bench.call(batch, clock.part(share), "Refitting the winner")
         for fit, count, outcome in zip(waiting, rows, outcomes, strict=True):
             if outcome.ok:
@@ -102,7 +102,7 @@ def _assemble(problem: Problem, entry: Entry, rows: Any, outcomes: Any) -> Winne
     else:
         model = members[0]
     test_proba = model.combine(proba) if len(members) > 1 else proba[0]
-    labelled = Member(clone(model)).adopt(model, problem.classes)
+    labelled = StudyWinner(clone(model)).adopt(model, problem.classes)
     return Winner(entry, labelled, test_proba, list(rows), sum(o["row_seconds"] for o in outcomes))
 
 
