@@ -1,8 +1,11 @@
 """Size and speed of the model file and of the ONNX export, against a pickle of scikit-learn's forest."""
 
+import os
 import pickle
 import tempfile
 from pathlib import Path
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports each run to its maker
 
 import numpy as np
 import onnxruntime

@@ -1,4 +1,7 @@
 import json
+import os
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # or ONNX Runtime reports each run to its maker
 
 import numpy as np
 import onnx
