@@ -51,8 +51,10 @@ class _Counts(NamedTuple):
 
     total: np.ndarray
     before: np.ndarray  # of the rows that go left whatever the cut
+    passed: np.ndarray  # of the rows left of the range in which the best cut so far may be sharpened
     left: np.ndarray
     histogram: np.ndarray  # by bucket, then class; all zero between searches
+    cells: np.ndarray  # where each row falls in the histogram
 
 
 class _Workspace(NamedTuple):
@@ -101,12 +103,19 @@ def _grow(
     seed: int,
 ) -> tuple[np.ndarray, ...]:
     n = len(rows)
-    by_class = np.zeros((3 + _LANES * _BUCKETS) * n_classes, np.int64)
+    by_class = np.zeros((4 + _LANES * _BUCKETS) * n_classes, np.int64)
     work = _Workspace(
         _Rows(np.empty(n, np.uint16), np.empty(n, np.uint32), np.empty(n, np.int64)),
         _Rows(np.empty(n, np.uint16), np.empty(n, np.uint32), np.empty(n, np.int64)),
         np.empty(n, np.uint16),
-        _Counts(by_class, by_class[n_classes:], by_class[2 * n_classes :], by_class[3 * n_classes :]),
+        _Counts(
+            by_class,
+            by_class[n_classes:],
+            by_class[2 * n_classes :],
+            by_class[3 * n_classes :],
+            by_class[4 * n_classes :],
+            np.empty(n, np.uint32),
+        ),
         np.empty(n_classes, np.uint32),
         np.empty(n_classes, np.uint32),
         np.empty(5 * (n + 1), np.int64),
@@ -246,7 +255,7 @@ def _best_split(
             n_constant += 1
             continue
         score, cut, goes_right, near_from, near_to = _best_cut(
-            node, size, low, high, counts, k, weight, limits.min_leaf_weight
+            node, size, low, high, counts, k, weight, limits.min_leaf_weight, best_score
         )
         if score > best_score:
             best_feature, best_score, best_cut, best_goes_right = feature, score, cut, goes_right
@@ -260,14 +269,14 @@ def _best_split(
     span = MAX_BINS + 1
     while 0 < best_to - best_from < span // 2:
         span = best_to - best_from
-        n_near = _narrow(
-            best_codes, node, size, best_from, best_to, best_goes_right, window, counts.before, k
-        )
+        for c in range(k):
+            counts.before[c] = counts.passed[c]
+        n_near = _narrow(best_codes, node, size, best_from, best_to, window)
         if n_near <= 2:
             break
         low, high, _ = _code_range(window.codes, n_near)
         score, cut, _, best_from, best_to = _best_cut(
-            window, n_near, low, high, counts, k, weight, limits.min_leaf_weight
+            window, n_near, low, high, counts, k, weight, limits.min_leaf_weight, -1.0
         )
         if score < best_score:
             break
@@ -311,7 +320,15 @@ def _code_range(codes: np.ndarray, size: int) -> tuple[int, int, bool]:
 
 @step
 def _best_cut(
-    rows: _Rows, size: int, low: int, high: int, counts: _Counts, k: int, weight: int, min_weight: int
+    rows: _Rows,
+    size: int,
+    low: int,
+    high: int,
+    counts: _Counts,
+    k: int,
+    weight: int,
+    min_weight: int,
+    to_beat: float,
 ) -> tuple[float, int, bool, int, int]:
     """Find the best cut between buckets; its score is negative if none is allowed.
 
@@ -322,12 +339,22 @@ def _best_cut(
     shift += (high - low) >> shift == _BUCKETS - 1
     origin = low - (1 << shift)
     if k == 2:  # most nodes; with a constant, the compiler unrolls the loops over classes
-        filled = _fill_histogram(rows, size, origin, shift, counts.histogram, 2)
+        filled = _fill_histogram(rows, size, origin, shift, counts, 2)
         best_score, best = _sweep(filled, counts, 2, weight, min_weight)
     else:
-        filled = _fill_histogram(rows, size, origin, shift, counts.histogram, k)
+        filled = _fill_histogram(rows, size, origin, shift, counts, k)
         best_score, best = _sweep(filled, counts, k, weight, min_weight)
     best_bucket, best_goes_right = best >> 1, best & 1 == 1
+    if shift and best_score > to_beat:
+        for c in range(k):
+            counts.passed[c] = counts.before[c]
+        rest = filled & ((1 << best_bucket) - 1) & ~(best & 1)
+        while rest:
+            for c in range(k):
+                counts.passed[c] += counts.histogram[np.uint64(trailing_zeros(rest) * k + c)]
+            rest &= rest - 1
+    for cell in range((_BUCKETS - leading_zeros(filled)) * k):
+        counts.histogram[cell] = 0
     near_from = origin + (best_bucket << shift)
     cut = near_from + (1 << shift) - 1
     later = filled & (-2 << best_bucket)
@@ -336,24 +363,22 @@ def _best_cut(
 
 
 @step
-def _fill_histogram(rows: _Rows, size: int, origin: int, shift: int, histogram: np.ndarray, k: int) -> int:
+def _fill_histogram(rows: _Rows, size: int, origin: int, shift: int, counts: _Counts, k: int) -> int:
     """Add the rows' weights to their buckets. Returns a bit for each bucket that got any."""
-    filled = 0
-    if size < _LANES_FROM_ROWS * k:
-        for i in range(size):
-            bucket = choose(rows.codes[i] == MISSING, 0, (rows.codes[i] - origin) >> shift)
-            filled |= 1 << bucket
-            histogram[np.uint64(bucket * k + rows.classes[i])] += rows.weights[i]
-        return filled
-    # Most rows of a security table share a value, and adding to one cell waits for the last addition.
-    cells = _BUCKETS * k
-    for i in range(size):
-        bucket = choose(rows.codes[i] == MISSING, 0, (rows.codes[i] - origin) >> shift)
+    # Most rows of a security table share a value, and adding to a cell waits for the last addition to it.
+    # So the rows of a large node take turns at several histograms.
+    lanes, lane_size = _LANES if size >= _LANES_FROM_ROWS * k else 1, _BUCKETS * k
+    histogram, cells, filled = counts.histogram, counts.cells, 0
+    for i in range(size):  # apart from the additions, this loop is vectorised
+        above_origin = np.uint32(np.uint32(rows.codes[i] - origin) >> np.uint32(shift & 15))
+        bucket = np.uint32(0) if rows.codes[i] == MISSING else above_origin
         filled |= 1 << bucket
-        histogram[np.uint64((i & (_LANES - 1)) * cells + bucket * k + rows.classes[i])] += rows.weights[i]
-    for lane in range(1, _LANES):
-        other = histogram[lane * cells :]
-        for cell in range(cells):
+        cells[i] = (i & (lanes - 1)) * lane_size + bucket * k + rows.classes[i]
+    for i in range(size):
+        histogram[cells[i]] += rows.weights[i]
+    for lane in range(1, lanes):
+        other = histogram[lane * lane_size :]
+        for cell in range(lane_size):
             histogram[cell] += other[cell]
             other[cell] = 0
     return filled
@@ -361,7 +386,7 @@ def _fill_histogram(rows: _Rows, size: int, origin: int, shift: int, histogram: 
 
 @step
 def _sweep(filled: int, counts: _Counts, k: int, weight: int, min_weight: int) -> tuple[float, int]:
-    """Score the cut after each filled bucket, with missing cells on either side, and clear the histogram.
+    """Score the cut after each filled bucket, with missing cells on either side.
 
     Returns the best score, and twice its bucket plus 1 if missing cells go right.
     """
@@ -378,11 +403,10 @@ def _sweep(filled: int, counts: _Counts, k: int, weight: int, min_weight: int) -
             rest &= rest - 1
             left_purity = right_purity = 0.0
             for c in range(k):
-                cell = np.uint64(bucket * k + c)
-                added = histogram[cell]
+                added = histogram[np.uint64(bucket * k + c)]
                 on_left = left[c] + added
                 on_right = total[c] - on_left
-                left[c], histogram[cell] = on_left, added * goes_right
+                left[c] = on_left
                 left_weight += added
                 left_purity += float(on_left) * float(on_left)
                 right_purity += float(on_right) * float(on_right)
@@ -391,33 +415,16 @@ def _sweep(filled: int, counts: _Counts, k: int, weight: int, min_weight: int) -
             score = choose(min(left_weight, weight - left_weight) >= min_weight, score, -1.0)
             best = choose(score > best_score, 2 * bucket + goes_right, best)
             best_score = choose(score > best_score, score, best_score)
-    for c in range(k):
-        histogram[c] = 0
     return best_score, best
 
 
 @step
-def _narrow(
-    codes: np.ndarray,
-    node: _Rows,
-    size: int,
-    near_from: int,
-    near_to: int,
-    goes_right: bool,
-    window: _Rows,
-    before: np.ndarray,
-    k: int,
-) -> int:
-    """Copy the rows with codes in a range to `window`, and count those left of it in `before`."""
-    for c in range(k):
-        before[c] = 0
+def _narrow(codes: np.ndarray, node: _Rows, size: int, near_from: int, near_to: int, window: _Rows) -> int:
+    """Copy the rows with codes in a range to `window`, and count them."""
     n_near = 0
     for i in range(size):
-        code = codes[i]
-        is_left = (code < near_from) & ((code != MISSING) | (not goes_right))
-        before[node.classes[i]] += choose(is_left, node.weights[i], 0)
         window.classes[np.uint64(n_near)] = i
-        n_near += np.uint64(code - near_from) <= np.uint64(near_to - near_from)
+        n_near += np.uint64(codes[i] - near_from) <= np.uint64(near_to - near_from)
     for at in range(n_near):
         i = window.classes[at]
         window.codes[at], window.classes[at], window.weights[at] = codes[i], node.classes[i], node.weights[i]

@@ -8,6 +8,7 @@ from numba import types
 from numba.extending import intrinsic
 
 LANES = 64  # rows that one operation handles, a bit each
+TILE = 8
 
 
 def _operation(typer: Callable[..., Any]) -> Any:
@@ -60,6 +61,33 @@ def paint_lanes(context: Any, octets: Any, start: Any, bits: Any, value: Any) ->
         builder.store(painted, lanes, align=1)
 
     return types.void(octets, types.int64, types.uint64, types.uint8), generate
+
+
+@_operation
+def transpose_tile(
+    context: Any, source: Any, start: Any, stride: Any, out: Any, at: Any, out_stride: Any
+) -> Any:
+    """Copy 8 runs of 8 float32, `stride` apart from `source[start]`, transposed to the like in `out`."""
+
+    def generate(target: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def runs(first: int) -> list[Any]:
+            array, start, stride = arguments[first : first + 3]
+            data = target.make_array(signature.args[first])(target, builder, array).data
+            starts = (builder.add(start, builder.mul(stride, stride.type(run))) for run in range(TILE))
+            return [builder.bitcast(builder.gep(data, [at]), run_type.as_pointer()) for at in starts]
+
+        def interleave(first: Any, second: Any, half: int) -> Any:
+            order = [half * TILE // 2 + lane // 2 + lane % 2 * TILE for lane in range(TILE)]
+            return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), TILE)(order))
+
+        run_type = ir.VectorType(ir.FloatType(), TILE)
+        tile = [builder.load(pointer, align=4) for pointer in runs(0)]
+        for _ in range(3):  # three perfect shuffles transpose it
+            tile = [interleave(tile[run // 2], tile[run // 2 + TILE // 2], run % 2) for run in range(TILE)]
+        for run, pointer in zip(tile, runs(3), strict=True):
+            builder.store(run, pointer, align=4)
+
+    return types.void(source, types.int64, types.int64, out, types.int64, types.int64), generate
 
 
 def _lanes_at(target: Any, builder: Any, signature: Any, arguments: Any, element: Any) -> Any:

@@ -14,7 +14,7 @@ import numpy as np
 
 from confide.support.threads import row_blocks, thread_map
 from confide.trees.forest import Forest
-from confide.trees.intrinsics import LANES, count_bits, lanes_above, paint_lanes
+from confide.trees.intrinsics import LANES, TILE, count_bits, lanes_above, paint_lanes, transpose_tile
 from confide.trees.jit import kernel, step
 
 LEAST_WEIGHT = 1e-12  # so that learners who are all at confidence 0 still give an average
@@ -22,11 +22,10 @@ FLOOR = 0.002  # of probability, which calibration spreads over the classes so t
 _WORDS = 8
 _BLOCK_ROWS = _WORDS * LANES
 _MOST_GROUPS = 256  # of rows that share a path; a group's number is one byte
-_LEAST_GROUP, _LEAST_GROUP_TO_COPY = (
-    8,
-    32,
-)  # rows that pay for testing a whole block, and for copying a column
+_LEAST_GROUP = 12  # rows that pay for testing a whole block
+_LEAST_GROUP_TO_COPY = 32  # and for first copying the column
 _MOST_COLUMNS = 256
+_COLUMN_STRIDE = _BLOCK_ROWS + 16  # not a power of two, or the columns would evict each other from the cache
 _PAIRS_PER_THREAD = 20_000  # with fewer, waking a thread costs more than it saves
 _DENSE_CELLS = 4_000_000  # of a sparse table, made dense at a time
 
@@ -60,7 +59,7 @@ class _Walk(NamedTuple):
     exits: np.ndarray  # by group, the slot that leads to it
     group_of_row: np.ndarray
     columns: np.ndarray  # copies of the block's columns, column f at place f % _MOST_COLUMNS
-    column_at: np.ndarray  # which column each place holds
+    tile_at: np.ndarray  # which columns each tile of places holds
 
 
 def find_leaves(forest: Forest, X: Any, threads: int = 1) -> np.ndarray:
@@ -222,7 +221,7 @@ def _fuse_block(
 
 @kernel
 def _new_walk(n_rows: int, n_features: int) -> _Walk:
-    n_columns = min(n_features, _MOST_COLUMNS) if n_rows >= _LEAST_GROUP_TO_COPY else 0
+    n_tiles = -(-min(n_features, _MOST_COLUMNS) // TILE) if n_rows >= _LEAST_GROUP_TO_COPY else 0
     words = np.empty(4 * _BLOCK_ROWS + 3 * _MOST_GROUPS, np.uint32)
     by_group = words[4 * _BLOCK_ROWS :]
     return _Walk(
@@ -234,8 +233,8 @@ def _new_walk(n_rows: int, n_features: int) -> _Walk:
         by_group,
         by_group[_MOST_GROUPS:],
         np.empty(_BLOCK_ROWS, np.uint8),
-        np.empty(n_columns * _BLOCK_ROWS, np.float32),
-        np.empty(n_columns, np.int64),
+        np.empty(n_tiles * TILE * _COLUMN_STRIDE, np.float32),
+        np.empty(n_tiles, np.int64),
     )
 
 
@@ -246,8 +245,8 @@ def _open_block(walk: _Walk, height: int) -> None:
     for word in range(_WORDS):
         n_bits = min(max(height - word * LANES, 0), LANES)
         walk.masks[word] = (1 << n_bits) - 1 if n_bits < LANES else -1
-    for place in range(len(walk.column_at)):
-        walk.column_at[place] = -1
+    for place in range(len(walk.tile_at)):
+        walk.tile_at[place] = -1
 
 
 @step
@@ -293,7 +292,7 @@ def _descend_in_groups(
     cells: np.ndarray, height: int, n_open: int, root: int, nodes: _Nodes, walk: _Walk
 ) -> None:
     """Split the open rows, breadth first, until each group has reached a leaf or is small."""
-    masks, n_features = walk.masks, len(cells) // height
+    masks = walk.masks
     group, n_groups, walk.sizes[0] = 0, 1, n_open
     while group < n_groups:
         node, size = nodes.children[walk.exits[group]] if group else root, np.int64(walk.sizes[group])
@@ -304,12 +303,13 @@ def _descend_in_groups(
         if splits:
             feature = np.int64(nodes.feature[node])
             place = feature & (_MOST_COLUMNS - 1)
-            column = walk.columns[place * _BLOCK_ROWS :]
-            if walk.column_at[place] != feature and size >= _LEAST_GROUP_TO_COPY:
-                walk.column_at[place] = feature
-                for row in range(height):
-                    column[row] = cells[np.uint64(row * n_features + feature)]
-            splits = walk.column_at[place] == feature
+            column = walk.columns[place * _COLUMN_STRIDE :]
+            if walk.tile_at[place // TILE] != feature // TILE and size >= _LEAST_GROUP_TO_COPY:
+                walk.tile_at[place // TILE] = feature // TILE
+                _copy_columns(
+                    cells, height, feature & -TILE, walk.columns[(place & -TILE) * _COLUMN_STRIDE :]
+                )
+            splits = walk.tile_at[place // TILE] == feature // TILE
         if splits:
             threshold, n_right = nodes.threshold[node], 0
             right, left = masks[n_groups * _WORDS :], masks[(n_groups + 1) * _WORDS :]
@@ -328,6 +328,18 @@ def _descend_in_groups(
             for word in range(_WORDS):
                 paint_lanes(walk.group_of_row, word * LANES, own[word], group)
         group += 1
+
+
+@step
+def _copy_columns(cells: np.ndarray, height: int, first: int, columns: np.ndarray) -> None:
+    """Copy a tile's width of the block's columns. Past the last column, a tile runs on into the next row."""
+    n_features, top = len(cells) // height, 0
+    while (top + TILE - 1) * n_features + first + TILE <= len(cells):
+        transpose_tile(cells, top * n_features + first, n_features, columns, top, _COLUMN_STRIDE)
+        top += TILE
+    for column in range(min(TILE, n_features - first)):
+        for row in range(top, height):
+            columns[column * _COLUMN_STRIDE + row] = cells[row * n_features + first + column]
 
 
 @step
