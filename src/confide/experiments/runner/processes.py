@@ -21,6 +21,8 @@ TABLES_HELD = 8
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# glibc otherwise hands a booster's histograms back to the kernel after every tree, which doubles its time.
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(256 << 20), "MALLOC_MMAP_THRESHOLD_": str(32 << 20)}
 
 CUT = {"status": "cut", "reason": "the time budget ran out"}
 
@@ -49,7 +51,7 @@ class WorkerProcess:
             [sys.executable, "-c", program, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | _ONE_THREAD,
+            env={**_KEEP_FREED_MEMORY, **os.environ, **_ONE_THREAD},
             process_group=0,  # Ctrl-C is the parent's to handle. In a new session it would escape `nice`.
         )
         self._tables: list[str] = []
