@@ -1,12 +1,12 @@
 """Probabilities from the same trees, on one thread: confide, ONNX Runtime, and C compiled by tl2cgen."""
 
+import os
 import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import tl2cgen
 from treelite.model_builder import Metadata, ModelBuilder, PostProcessorFunc, TreeAnnotation
@@ -47,6 +47,9 @@ def _nanoseconds_a_row(predict: Predictor, X: np.ndarray, expected: np.ndarray) 
 
 
 def _onnx_runtime(model: ConfidenceBoosting, folder: Path) -> Predictor:
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # read on import
+    import onnxruntime
+
     export_onnx(model, folder / "whole.onnx")
     # Without the labels, which the others are not asked for.
     onnx.utils.extract_model(folder / "whole.onnx", folder / "proba.onnx", ["numbers"], ["probabilities"])

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from confide.ensembles.calibration import best_sharpness, sharpen
 from confide.ensembles.confidence import Measure, checked_confidence, confidence_of
-from confide.ensembles.detectors import DetectorLearner, final_step, is_detector
+from confide.ensembles.detectors import DetectorLearner, final_step, is_detector, is_pipeline
 from confide.ensembles.fusion import Rule, fuse
 from confide.support.errors import ConfideError
 from confide.support.progress import listening
@@ -200,6 +199,6 @@ def _has_own_confidence(estimator: Any) -> bool:
 
 
 def _weight_keyword(estimator: Any) -> str:
-    if isinstance(estimator, Pipeline):
+    if is_pipeline(estimator):
         return f"{estimator.steps[-1][0]}__{_weight_keyword(estimator[-1])}"
     return "sample_weight"

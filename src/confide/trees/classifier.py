@@ -14,8 +14,9 @@ from confide.support.threads import thread_count
 from confide.trees import inputs
 from confide.trees.binning import bin_table
 from confide.trees.forest import Forest
-from confide.trees.growing import Limits, Tree, grow_tree, integer_weights
+from confide.trees.growing import Tree, grow_tree, integer_weights
 from confide.trees.predicting import Voting, fuse_leaves
+from confide.trees.splitting import Limits
 
 
 class DecisionTree(ClassifierMixin, BaseEstimator):

@@ -1,4 +1,4 @@
-"""Stage 3: any number of fitted trees, in flat arrays."""
+"""Stage 4: any number of fitted trees, in flat arrays."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -39,8 +39,8 @@ class Forest:
         for root, tree in zip(roots.tolist(), trees, strict=False):
             own = children[2 * root : 2 * root + len(tree.children)]
             own += (own >= 0) * np.int32(root) - (own < -n_classes) * np.int32(n_mixed)
-            n_mixed += len(tree.mixed_leaves) // n_classes
-        values = np.concatenate((np.eye(n_classes), mixed.reshape(-1, n_classes)))
+            n_mixed += len(tree.mixed_leaves)
+        values = np.concatenate((np.eye(n_classes), mixed))
         return cls(n_features, roots, feature, threshold, missing_right, children, values)
 
     @property

@@ -1,10 +1,4 @@
-"""Stage 4: send rows down a forest, and fuse the leaves that they reach.
-
-Near the root, many rows of a block meet at a node, which tests them 64 at a time and hands each child a
-bit mask of its rows. Where few rows are left, (tree, row) pairs take one step each in turn until they
-reach a leaf. No step waits for another or branches on the data, so the processor overlaps them: across
-rows in a batch, and across trees for a single row.
-"""
+"""Stage 6: the leaves that rows reach in a forest, and the class probabilities fused from them."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,19 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from confide.support.threads import row_blocks, thread_map
+from confide.trees.descending import BLOCK_ROWS, Nodes, Walk, descend, keep_open, new_walk, open_block
 from confide.trees.forest import Forest
-from confide.trees.intrinsics import LANES, TILE, count_bits, lanes_above, paint_lanes, transpose_tile
 from confide.trees.jit import kernel, step
 
 LEAST_WEIGHT = 1e-12  # so that learners who are all at confidence 0 still give an average
 FLOOR = 0.002  # of probability, which calibration spreads over the classes so that none is impossible
-_WORDS = 8
-_BLOCK_ROWS = _WORDS * LANES
-_MOST_GROUPS = 256  # of rows that share a path; a group's number is one byte
-_LEAST_GROUP = 12  # rows that pay for testing a whole block
-_LEAST_GROUP_TO_COPY = 32  # and for first copying the column
-_MOST_COLUMNS = 256
-_COLUMN_STRIDE = _BLOCK_ROWS + 16  # not a power of two, or the columns would evict each other from the cache
 _PAIRS_PER_THREAD = 20_000  # with fewer, waking a thread costs more than it saves
 _DENSE_CELLS = 4_000_000  # of a sparse table, made dense at a time
 
@@ -38,28 +25,6 @@ class Voting(NamedTuple):
     least_confidence: float
     weighted: bool
     sharpness: float = 0.0  # the power of `ensembles.calibration.sharpen`, or 0 for none
-
-
-class _Nodes(NamedTuple):
-    feature: np.ndarray
-    threshold: np.ndarray
-    missing_right: np.ndarray
-    children: np.ndarray
-
-
-class _Walk(NamedTuple):
-    """Scratch space for one block of rows."""
-
-    rows: np.ndarray  # the rows that are still open
-    nodes: np.ndarray  # where each walking pair is
-    pairs: np.ndarray  # and its number
-    offsets: np.ndarray  # by pair, where its row's cells start
-    masks: np.ndarray  # by group, a bit for each of its rows; group 0 is the open rows
-    sizes: np.ndarray  # by group
-    exits: np.ndarray  # by group, the slot that leads to it
-    group_of_row: np.ndarray
-    columns: np.ndarray  # copies of the block's columns, column f at place f % _MOST_COLUMNS
-    tile_at: np.ndarray  # which columns each tile of places holds
 
 
 def find_leaves(forest: Forest, X: Any, threads: int = 1) -> np.ndarray:
@@ -125,10 +90,10 @@ def _find_leaves(
     children: np.ndarray,
 ) -> np.ndarray:
     n_rows, n_features = X.shape
-    n_trees, nodes = len(roots) - 1, _Nodes(feature, threshold, missing_right, children)
-    slots, walk = np.empty(n_trees * n_rows, np.uint32), _new_walk(n_rows, n_features)
-    for top in range(0, n_rows, _BLOCK_ROWS):
-        height = min(_BLOCK_ROWS, n_rows - top)
+    n_trees, nodes = len(roots) - 1, Nodes(feature, threshold, missing_right, children)
+    slots, walk = np.empty(n_trees * n_rows, np.uint32), new_walk(n_rows, n_features)
+    for top in range(0, n_rows, BLOCK_ROWS):
+        height = min(BLOCK_ROWS, n_rows - top)
         _leave_block(X[top : top + height].reshape(-1), height, roots, nodes, walk, slots[top:], n_rows)
     return slots
 
@@ -138,14 +103,14 @@ def _leave_block(
     cells: np.ndarray,
     height: int,
     roots: np.ndarray,
-    nodes: _Nodes,
-    walk: _Walk,
+    nodes: Nodes,
+    walk: Walk,
     slots: np.ndarray,
     stride: int,
 ) -> None:
-    _open_block(walk, height)
+    open_block(walk, height)
     for tree in range(len(roots) - 1):
-        _descend(cells, height, height, roots[tree : tree + 1], nodes, walk, slots[tree * stride :])
+        descend(cells, height, height, roots[tree : tree + 1], nodes, walk, slots[tree * stride :])
 
 
 @kernel
@@ -166,14 +131,14 @@ def _fuse(
     proba: np.ndarray,
 ) -> None:
     n_rows, n_features = X.shape
-    nodes, walk = _Nodes(feature, threshold, missing_right, children), _new_walk(n_rows, n_features)
+    nodes, walk = Nodes(feature, threshold, missing_right, children), new_walk(n_rows, n_features)
     voting, n_trees = Voting(confidence, n_decisors, least_confidence, weighted, sharpness), len(roots) - 1
     # Admission compares all of a row's trees; without it, trees are added up a few at a time.
     selects = 0 < n_decisors < n_trees or (n_decisors == 0 and least_confidence > 0)
-    slots = np.empty(n_trees * min(n_rows, _BLOCK_ROWS) if selects else _BLOCK_ROWS, np.uint32)
-    cutoffs = np.zeros(min(n_rows, _BLOCK_ROWS) + n_trees if selects else 0, np.float64)
-    for top in range(0, n_rows, _BLOCK_ROWS):
-        block = slice(top, min(top + _BLOCK_ROWS, n_rows))
+    slots = np.empty(n_trees * min(n_rows, BLOCK_ROWS) if selects else BLOCK_ROWS, np.uint32)
+    cutoffs = np.zeros(min(n_rows, BLOCK_ROWS) + n_trees if selects else 0, np.float64)
+    for top in range(0, n_rows, BLOCK_ROWS):
+        block = slice(top, min(top + BLOCK_ROWS, n_rows))
         _fuse_block(
             X[block].reshape(-1), roots, nodes, values, voting, class_only, walk, slots, cutoffs, proba[block]
         )
@@ -183,24 +148,24 @@ def _fuse(
 def _fuse_block(
     cells: np.ndarray,
     roots: np.ndarray,
-    nodes: _Nodes,
+    nodes: Nodes,
     values: np.ndarray,
     voting: Voting,
     class_only: bool,
-    walk: _Walk,
+    walk: Walk,
     slots: np.ndarray,
     cutoffs: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     n_trees, height = len(roots) - 1, len(sums)
-    _open_block(walk, height)
+    open_block(walk, height)
     n_open, first, next_check = height, 0, n_trees // 2 + 1
     while first < n_trees and n_open:
-        together = _BLOCK_ROWS // n_open
+        together = BLOCK_ROWS // n_open
         last = n_trees if len(cutoffs) else min(first + together, n_trees)
         for tree in range(first, last, together):
             some = roots[tree : min(tree + together, last)]
-            _descend(cells, height, n_open, some, nodes, walk, slots[(tree - first) * n_open :])
+            descend(cells, height, n_open, some, nodes, walk, slots[(tree - first) * n_open :])
         if len(cutoffs):
             _find_cutoffs(slots, nodes.children, n_open, n_trees, voting, cutoffs)
         rows = walk.rows[:n_open]
@@ -217,129 +182,6 @@ def _fuse_block(
         _normalise(sums)
         if voting.sharpness:
             _sharpen(sums, voting.sharpness)
-
-
-@kernel
-def _new_walk(n_rows: int, n_features: int) -> _Walk:
-    n_tiles = -(-min(n_features, _MOST_COLUMNS) // TILE) if n_rows >= _LEAST_GROUP_TO_COPY else 0
-    words = np.empty(4 * _BLOCK_ROWS + 3 * _MOST_GROUPS, np.uint32)
-    by_group = words[4 * _BLOCK_ROWS :]
-    return _Walk(
-        words,
-        words[_BLOCK_ROWS:],
-        words[2 * _BLOCK_ROWS :],
-        words[3 * _BLOCK_ROWS :],
-        np.empty(_MOST_GROUPS * _WORDS, np.uint64),
-        by_group,
-        by_group[_MOST_GROUPS:],
-        np.empty(_BLOCK_ROWS, np.uint8),
-        np.empty(n_tiles * TILE * _COLUMN_STRIDE, np.float32),
-        np.empty(n_tiles, np.int64),
-    )
-
-
-@step
-def _open_block(walk: _Walk, height: int) -> None:
-    for row in range(height):
-        walk.rows[row] = row
-    for word in range(_WORDS):
-        n_bits = min(max(height - word * LANES, 0), LANES)
-        walk.masks[word] = (1 << n_bits) - 1 if n_bits < LANES else -1
-    for place in range(len(walk.tile_at)):
-        walk.tile_at[place] = -1
-
-
-@step
-def _descend(
-    cells: np.ndarray,
-    height: int,
-    n_open: int,
-    roots: np.ndarray,
-    nodes: _Nodes,
-    walk: _Walk,
-    slots: np.ndarray,
-) -> None:
-    """Fill `slots`, tree by tree, with where each open row leaves each of the trees at `roots`."""
-    n_features, kept = len(cells) // height, np.uint64(0)
-    feature, threshold, missing_right, children = nodes
-    for tree in range(len(roots)):
-        in_groups = n_open >= _LEAST_GROUP_TO_COPY
-        if in_groups:
-            _descend_in_groups(cells, height, n_open, roots[tree], nodes, walk)
-        for i in range(n_open):
-            pair, row, child = np.uint64(tree * n_open + i), walk.rows[i], np.int32(roots[tree])
-            if in_groups:
-                slot = slots[pair] = walk.exits[walk.group_of_row[row]]
-                child = children[slot]
-            walk.nodes[kept], walk.pairs[kept], walk.offsets[pair] = child, pair, row * n_features
-            kept += np.uint64(child >= 0)
-    while kept:
-        n_walking, kept = np.int64(kept), np.uint64(0)
-        for i in range(n_walking):
-            node, at = walk.nodes[i], walk.pairs[i]
-            value = cells[np.uint64(walk.offsets[at]) + np.uint64(feature[node])]
-            right = np.uint64(value > threshold[node])
-            if value != value:
-                right = np.uint64(missing_right[node])
-            way = np.uint64(2) * np.uint64(node) + right
-            child = children[way]
-            slots[at], walk.nodes[kept], walk.pairs[kept] = way, child, at
-            kept += np.uint64(child >= 0)
-
-
-@step
-def _descend_in_groups(
-    cells: np.ndarray, height: int, n_open: int, root: int, nodes: _Nodes, walk: _Walk
-) -> None:
-    """Split the open rows, breadth first, until each group has reached a leaf or is small."""
-    masks = walk.masks
-    group, n_groups, walk.sizes[0] = 0, 1, n_open
-    while group < n_groups:
-        node, size = nodes.children[walk.exits[group]] if group else root, np.int64(walk.sizes[group])
-        own, splits = (
-            masks[group * _WORDS :],
-            node >= 0 and size >= _LEAST_GROUP and n_groups + 2 <= _MOST_GROUPS,
-        )
-        if splits:
-            feature = np.int64(nodes.feature[node])
-            place = feature & (_MOST_COLUMNS - 1)
-            column = walk.columns[place * _COLUMN_STRIDE :]
-            if walk.tile_at[place // TILE] != feature // TILE and size >= _LEAST_GROUP_TO_COPY:
-                walk.tile_at[place // TILE] = feature // TILE
-                _copy_columns(
-                    cells, height, feature & -TILE, walk.columns[(place & -TILE) * _COLUMN_STRIDE :]
-                )
-            splits = walk.tile_at[place // TILE] == feature // TILE
-        if splits:
-            threshold, n_right = nodes.threshold[node], 0
-            right, left = masks[n_groups * _WORDS :], masks[(n_groups + 1) * _WORDS :]
-            for word in range(_WORDS):
-                if nodes.missing_right[node]:
-                    above = lanes_above(column, word * LANES, threshold, True)
-                else:
-                    above = lanes_above(column, word * LANES, threshold, False)
-                bits = own[word]
-                right[word], left[word] = bits & above, bits & ~above
-                n_right += count_bits(bits & above)
-            walk.exits[n_groups], walk.sizes[n_groups] = 2 * node + 1, n_right
-            walk.exits[n_groups + 1], walk.sizes[n_groups + 1] = 2 * node, size - n_right
-            n_groups += 2
-        else:
-            for word in range(_WORDS):
-                paint_lanes(walk.group_of_row, word * LANES, own[word], group)
-        group += 1
-
-
-@step
-def _copy_columns(cells: np.ndarray, height: int, first: int, columns: np.ndarray) -> None:
-    """Copy a tile's width of the block's columns. Past the last column, a tile runs on into the next row."""
-    n_features, top = len(cells) // height, 0
-    while (top + TILE - 1) * n_features + first + TILE <= len(cells):
-        transpose_tile(cells, top * n_features + first, n_features, columns, top, _COLUMN_STRIDE)
-        top += TILE
-    for column in range(min(TILE, n_features - first)):
-        for row in range(top, height):
-            columns[column * _COLUMN_STRIDE + row] = cells[row * n_features + first + column]
 
 
 @step
@@ -384,21 +226,18 @@ def _add_leaves(
 
 
 @step
-def _drop_settled(walk: _Walk, n_open: int, sums: np.ndarray, trees_left: int) -> int:
+def _drop_settled(walk: Walk, n_open: int, sums: np.ndarray, trees_left: int) -> int:
     """Keep open the rows whose leading class the remaining trees, with one vote each at most, could catch."""
     kept = 0
-    for word in range(_WORDS):
-        walk.masks[word] = 0
     for i in range(n_open):
         row = walk.rows[i]
         first = second = 0.0
         for c in range(sums.shape[1]):
             second = max(second, min(first, sums[row, c]))
             first = max(first, sums[row, c])
-        if first - second <= trees_left + 1e-6:
-            walk.rows[kept] = row
-            walk.masks[row // LANES] |= np.uint64(1) << np.uint64(row % LANES)
-            kept += 1
+        walk.rows[kept] = row
+        kept += first - second <= trees_left + 1e-6
+    keep_open(walk, kept)
     return kept
 
 
