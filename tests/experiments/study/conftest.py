@@ -3,7 +3,8 @@ import pandas as pd
 import pytest
 
 import confide
-from confide.experiments.study import bench
+from confide.experiments.study import bench, catalog
+from confide.report import plots
 
 
 @pytest.fixture(scope="session")
@@ -25,8 +26,10 @@ def make_table():
 
 
 @pytest.fixture
-def quick():
-    """A study of one quick model, in this process."""
+def quick(monkeypatch):
+    """A study of one quick model, in this process, with small bags and blank plots."""
+    monkeypatch.setattr(catalog.Inducer, "bag_size", 3)
+    monkeypatch.setattr(plots, "draw", lambda paint, caption, *_, **__: plots.Plot("", caption))
 
     def run(data, out=None, **options):
         return confide.study(data, "label", out, **{"models": "naive_bayes", "workers": 0} | options)

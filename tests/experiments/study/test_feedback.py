@@ -74,8 +74,8 @@ def test_failed_convergence_is_mended_by_more_iterations(quick, make_table, monk
      ([0.4, 0.7, 1.0], 1.0, None), ([0.3, 0.6, 0.9], 0.9, 1.0), ([5, 9], 9, None)],
 )  # fmt: skip
 def test_the_next_value_beyond_an_edge(values, best, beyond):
-    (tree,) = choose_inducers(["tree"], {"tree": {"max_depth": values}})
-    assert beyond_edges(Recipe(tree, {"max_depth": best})).get("max_depth") == beyond
+    (tree,) = choose_inducers(["tree"], {"tree": {"max_features": values}})
+    assert beyond_edges(Recipe(tree, {"max_features": best})).get("max_features") == beyond
 
 
 def test_each_class_gets_a_winner_of_its_own(quick, make_table, tmp_path):

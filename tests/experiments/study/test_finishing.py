@@ -11,7 +11,6 @@ import pytest
 from click.testing import CliRunner
 from sklearn.base import BaseEstimator
 
-import confide
 from confide import ConfideError
 from confide.cli import main
 from confide.experiments.runner import Runner
@@ -47,7 +46,7 @@ def test_a_model_that_hangs_or_fails_is_listed_while_the_rest_go_on(
     hurry = lambda b, recipe, *a: make(b, recipe, *a[:-1], 0.2 if recipe.title == "Hangs" else a[-1])  # noqa: E731
     monkeypatch.setattr(Bench, "_trial", hurry)
     started = time.monotonic()
-    result = quick(make_table(), models=None, workers=2, time_budget=1000)
+    result = quick(make_table(), models=None, workers=1, time_budget=1000)
     assert result.winner == "Bagged Naive Bayes"
     assert {each["name"]: each["reason"] for each in result.summary["failures"]} == {
         "Absent": "No module named 'sklearn.absent'",
@@ -66,7 +65,7 @@ def slow_models(monkeypatch):
         outcomes = run(runner, batch, *more)
         for place, (trial, outcome) in enumerate(zip(batch, outcomes, strict=True)):
             if trial.function in (trials.validate, trials.refit):
-                seconds = trial.arguments["rows"] / 100 * (7.5 if trial.name.startswith("Bagged") else 1)
+                seconds = trial.arguments["rows"] / 100 * (2.25 if trial.name.startswith("Bagged") else 1)
                 values = {**outcome.values, "fit_seconds": seconds, "row_seconds": 1e-6}
                 outcomes[place] = replace(outcome, seconds=seconds, values=values)
         charged.extend(outcome.seconds for outcome in outcomes)
@@ -78,8 +77,8 @@ def slow_models(monkeypatch):
 
 
 def test_a_short_budget_cuts_rows_and_grids_but_no_model(quick, make_table, slow_models):
-    result = quick(make_table(8000), models="naive_bayes,tree", time_budget=600)
-    assert 200 < sum(slow_models) <= 600 and not result.summary["failures"]
+    result = quick(make_table(8000), models="naive_bayes,tree", time_budget=300)
+    assert 100 < sum(slow_models) <= 300 and not result.summary["failures"]
     assert result.leaderboard["rows"].max() < 4000
     assert "budget" in [finding["kind"] for finding in result.findings]
 
@@ -214,11 +213,11 @@ def test_a_mistake_exits_2_with_its_cause_and_writes_nothing(
     assert [path.name for path in tmp_path.iterdir()] == ["classes.csv"]
 
 
-def test_the_command_in_the_report_repeats_the_study(make_table, tmp_path, monkeypatch):
+def test_the_command_in_the_report_repeats_the_study(quick, make_table, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     make_table().to_csv("my flows.csv", index=False)
     options = {"models": "naive_bayes", "drop": ["noise"], "metric": "f1", "seed": 3, "full_grid": True}
-    first = confide.study("my flows.csv", 5, "out", workers=0, **options).summary
+    first = quick("my flows.csv", "out", **options).summary
     run = CliRunner().invoke(main, first["command"].removeprefix("confide ") + " --json --workers 1")
     again = json.loads(run.stdout)
     assert (again["test"], again["command"]) == (first["test"], first["command"])

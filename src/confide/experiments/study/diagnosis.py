@@ -1,5 +1,6 @@
 """What may hold one model back, as seen on validation rows alone, and the recipe that would mend it."""
 
+import re
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
@@ -13,6 +14,7 @@ SMALL_CLASS = 10  # training rows
 _IMBALANCE = 10
 _POOR_RECALL = 0.8
 _OVERFIT = 0.1  # of MCC
+_SHARES = re.compile("ratio$|sample|fraction|max_features|perc_|_thr$")  # parameters that end at 1
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ def beyond_edges(recipe: Recipe) -> dict[str, Any]:
             value = best * ladder[0] / ladder[1]
         elif best >= ladder[-1] and None not in values:  # None is "no limit", which lies further out
             value = best * ladder[-1] / ladder[-2]
-            value = min(value, 1.0) if ladder[-1] <= 1 else value  # such a parameter may be a share
+            value = min(value, 1.0) if not whole and _SHARES.search(name) else value
         else:
             continue
         value = max(1, round(value)) if whole else float(f"{value:.3g}")
