@@ -188,10 +188,11 @@ def test_a_forged_member_is_refused_at_loading(name, forge):
 
 
 @pytest.mark.parametrize("name", ["ensemble", "own tree"])
-def test_a_look_alike_cannot_carry_unchecked_nodes_to_our_kernels(name, forge):
+@pytest.mark.parametrize("part", ["Forest", "ColumnEncoder"])
+def test_a_look_alike_cannot_carry_unchecked_arrays_to_our_kernels(name, part, forge):
     forgery = forge(contents_of(name))
-    forgery.entries[forgery.place("Forest")]["type"] = "sklearn.utils.Bunch"
-    with pytest.raises(ConfideError, match="not a Forest"):
+    forgery.entries[forgery.place(part)]["type"] = "sklearn.utils.Bunch"
+    with pytest.raises(ConfideError, match=f"not a {part}"):
         load(forgery.write())
 
 

@@ -135,11 +135,13 @@ def _check_qmcd(model: Any) -> None:
 
 
 def _check_own_trees(model: Any) -> None:
-    """A Forest checks its own nodes. Anything else with the same attributes would go unchecked."""
+    """Kernels rely on a Forest's checks and an encoder's float32, and a look-alike gives neither."""
+    from confide.tables.encoding import ColumnEncoder
     from confide.trees.forest import Forest
 
-    for name in vars(model).keys() & ("forest", "forest_"):
-        ensure(type(vars(model)[name]) is Forest, f"the {name} of a {type(model).__name__} is not a Forest")
+    for name, part in vars(model).items():
+        if cls := {"forest": Forest, "encoder": ColumnEncoder}.get(name.rstrip("_")):
+            ensure(type(part) is cls, f"the {name} of a {type(model).__name__} is not a {cls.__name__}")
 
 
 def _without_cache(state: dict[str, Any]) -> dict[str, Any]:
