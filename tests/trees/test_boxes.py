@@ -63,9 +63,7 @@ def test_neighbouring_floats_and_identical_rows_stay_inside_their_boxes():
 
 def test_threads_change_nothing():
     points, new = awkward_points(0), awkward_points(1, rows=3000)
-    np.testing.assert_array_equal(
-        grow(points).distance(new), grow(points, threads=3).distance(new, threads=3)
-    )
+    np.testing.assert_array_equal(grow(points).distance(new), grow(points, threads=3).distance(new))
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from confide.support.errors import ConfideError
-from confide.support.threads import row_blocks, thread_map
+from confide.support.threads import thread_map
 from confide.trees.jit import kernel, step
 
 _MOST_CELLS = 4_000_000  # boxes × columns in a forest: wide tables get fewer, larger boxes
@@ -56,14 +56,13 @@ class BoxForest:
             child += np.where(child < 0, -first_box, root)
         return cls(roots, *map(np.concatenate, zip(*trees, strict=True)))
 
-    def distance(self, points: np.ndarray, threads: int = 1) -> np.ndarray:
+    def distance(self, points: np.ndarray) -> np.ndarray:
         """How far each row lies outside its boxes: 0 if inside them all, then growing as a logarithm."""
         if points.dtype != np.float32 or points.shape[1:] != self.low.shape[1:]:
             raise ConfideError("The rows do not have the columns that the model's boxes were fitted on.")
         points, out = np.ascontiguousarray(points), np.empty(len(points))
         arrays = (self.roots, self.feature, self.threshold, self.child, self.low, self.high, self.weight)
-        blocks = row_blocks(len(points), threads, least=500)
-        thread_map(lambda rows: _distances(points[rows], *arrays, out[rows]), blocks, threads)
+        _distances(points, *arrays, out)
         return out
 
     def __setstate__(self, state: dict[str, Any]) -> None:

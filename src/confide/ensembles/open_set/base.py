@@ -1,7 +1,8 @@
 """What every alarm model shares: the frame of a fit, the threshold, explanations and drift."""
 
 from abc import ABCMeta, abstractmethod
-from typing import Any, Self
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -15,10 +16,12 @@ from confide.ensembles.open_set import budget
 from confide.ensembles.open_set.columns import Space, codes_of, sample_rows, table_of
 from confide.ensembles.open_set.drift import DriftMonitor, DriftReference
 from confide.ensembles.open_set.explanation import Explanation, NormalProfiles, explain_rows
-from confide.support.threads import thread_count
+from confide.support.threads import row_blocks, thread_count, thread_map
 from confide.trees import inputs
 
-_CELLS_AT_A_TIME = 8_000_000
+_CELLS_AT_A_TIME = 4_000_000
+
+Result = TypeVar("Result")
 
 
 class AlarmModel(BaseEstimator, metaclass=ABCMeta):
@@ -27,6 +30,7 @@ class AlarmModel(BaseEstimator, metaclass=ABCMeta):
     false_alarm_rate: float
     n_jobs: int | None
     random_state: Any
+    classes_: np.ndarray
     _columns: list[Any] | None
 
     @abstractmethod
@@ -45,18 +49,18 @@ class AlarmModel(BaseEstimator, metaclass=ABCMeta):
 
     def alarm_score(self, X: Any) -> np.ndarray:
         """How suspicious each row is. One more means about ten times rarer among normal rows."""
-        return self._score(*self._read(X))
+        return np.concatenate(self._in_blocks(self._score, X))
 
     def predict(self, X: Any) -> np.ndarray:
-        return self._judge(*self._read(X))[0]
+        return self._judged(X)[0]
 
     def predict_confidence(self, X: Any) -> np.ndarray:
         """How sure each prediction is, from 0 to 1. It falls as the alarm score nears the threshold."""
-        return self._judge(*self._read(X))[1]
+        return self._judged(X)[1]
 
     def verdicts(self, X: Any) -> pd.DataFrame:
         """The columns prediction, confidence, alarm_score and alarm, from one pass over the rows."""
-        prediction, confidence, score = self._judge(*self._read(X))
+        prediction, confidence, score = self._judged(X)
         columns = {"prediction": prediction, "confidence": confidence, "alarm_score": score}
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame({**columns, "alarm": score > self.threshold_}, index=index)
@@ -113,7 +117,11 @@ class AlarmModel(BaseEstimator, metaclass=ABCMeta):
         self.profiles_ = NormalProfiles.of(sample, self.space_, self._score_codes, rng)
 
     def _score_codes(self, codes: np.ndarray) -> np.ndarray:
-        return self._score(table_of(self.encoder_, codes, self._columns), codes)
+        height = self._block_height()
+        blocks = [codes[top : top + height] for top in range(0, len(codes), height)]
+        return np.concatenate(
+            [self._score(table_of(self.encoder_, rows, self._columns), rows) for rows in blocks]
+        )
 
     def _calibration(
         self, X: Any, codes: np.ndarray, rows: np.ndarray, units: budget.Units
@@ -121,9 +129,27 @@ class AlarmModel(BaseEstimator, metaclass=ABCMeta):
         return budget.Calibration.of(units, lambda at: self._score(take_rows(X, rows[at]), codes[rows[at]]))
 
     def _distance(self, boxes: Any, codes: np.ndarray) -> np.ndarray:
-        height, threads = max(1, _CELLS_AT_A_TIME // codes.shape[1]), thread_count(self.n_jobs)
-        blocks = [codes[top : top + height] for top in range(0, max(1, len(codes)), height)]
-        return np.concatenate([boxes.distance(self.space_.points(block), threads) for block in blocks])
+        threads = thread_count(self.n_jobs)
+        blocks = [codes[rows] for rows in row_blocks(len(codes), threads, least=1000)]
+        return np.concatenate(
+            thread_map(lambda block: boxes.distance(self.space_.points(block)), blocks, threads)
+        )
+
+    def _in_blocks(self, work: Callable[[Any, np.ndarray], Result], X: Any) -> list[Result]:
+        """Do `work` on a block of rows at a time, so that memory does not grow with the batch."""
+        check_is_fitted(self)
+        X = inputs.check_table(self, X, reset=False)
+        n_rows, height = X.shape[0], self._block_height()
+        if n_rows <= height:
+            return [work(X, codes_of(self.encoder_, X))]
+        blocks = (take_rows(X, np.arange(top, min(top + height, n_rows))) for top in range(0, n_rows, height))
+        return [work(block, codes_of(self.encoder_, block)) for block in blocks]
+
+    def _block_height(self) -> int:
+        return max(1, _CELLS_AT_A_TIME // (self.n_features_in_ + len(self.classes_)))
+
+    def _judged(self, X: Any) -> list[np.ndarray]:
+        return [np.concatenate(parts) for parts in zip(*self._in_blocks(self._judge, X), strict=True)]
 
     def _sureness(self, score: np.ndarray) -> np.ndarray:
         """0.5 at the threshold, and odds of ten to one for each unit of score away from it."""

@@ -21,7 +21,7 @@ from confide.trees import inputs
 from confide.trees.boxes import BoxForest
 
 _NORMAL_TREES, _ATTACK_TREES = 16, 6
-_MOST_BOXED_ROWS = 100_000
+_PLENTY = 100_000  # rows, for the boxes and for the trial run
 _ROOT = np.log(10) / 2
 _NOVELTY_SHARE = 0.2  # about this much of the budget goes to rows far from training, the rest to the ensemble
 _OWN_ROWS_DISOWNED = 0.015  # the share of an attack's own rows that may lie too far out to get its name
@@ -88,24 +88,24 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
         attacks, trained = np.flatnonzero(labels != self.normal_index_), normal[~held]
         self._learn_columns(codes, trained, attacks, rng)
 
-        def learn(normal_rows: np.ndarray, attack_rows: np.ndarray) -> None:
-            rows, self.ensemble_ = np.union1d(normal_rows, attack_rows), None
-            if len(attack_rows):
+        def learn(rows: np.ndarray) -> None:
+            self.ensemble_ = None
+            if len(attacks):
                 unfitted = seeded(clf, rng, self.n_jobs)
                 self.ensemble_ = unfitted.fit(take_rows(X, rows), self.classes_[labels[rows]])
-            points = self.space_.points(
-                codes[sample_rows(normal_rows, _MOST_BOXED_ROWS, codes.shape[1], rng)]
-            )
+            boxed = sample_rows(rows[labels[rows] == self.normal_index_], _PLENTY, codes.shape[1], rng)
+            points = self.space_.points(codes[boxed])
             self.normal_boxes_ = grow_support(points, _NORMAL_TREES, rng, thread_count(self.n_jobs))
 
         # Learners flatter the rows that they saw, so a trial run shows how new normal rows will score.
         grown, tried = (trained[part] for part in units.among(~held).trial_split(rng))
-        learn(grown, attacks)
-        tried = sample_rows(tried, _MOST_BOXED_ROWS, 1, rng)
+        learn(_thinned(np.sort(np.r_[grown, attacks]), labels, rng))
+        tried = sample_rows(tried, _PLENTY, 1, rng)
         attack_odds = _log_odds(self._attack_proba(take_rows(X, tried)))
         self.attack_rarity_ = Rarity.of(attack_odds, least_slope=1)
         self.distance_rarity_ = Rarity.of(self._distance(self.normal_boxes_, codes[tried]))
-        learn(trained, attacks)
+
+        learn(np.sort(np.r_[trained, attacks]))
         self._learn_attack_supports(codes, labels, rng)
         self._learn_profiles(codes, trained, rng)
         self.calibration_ = self._calibration(X, codes, normal[held], units.among(held))
@@ -187,6 +187,14 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
                 answer[rows] = label
                 confidence[rows] *= proba[rows, label] / attack[rows]
         return answers_with(self.classes_, self.unknown_label_)[answer], confidence, score
+
+
+def _thinned(rows: np.ndarray, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Plenty of `rows` but no more, with every class among them."""
+    if len(rows) <= _PLENTY:
+        return rows
+    one_of_each = rows[np.unique(labels[rows], return_index=True)[1]]
+    return np.union1d(sample_rows(rows, _PLENTY, 1, rng), one_of_each)
 
 
 def _log_odds(attack_proba: np.ndarray) -> np.ndarray:
