@@ -120,3 +120,20 @@ def test_sparse_input_gives_the_dense_tree():
 def test_importance_goes_to_the_column_that_decides():
     X = np.random.default_rng(0).normal(size=(300, 4))
     assert DecisionTree().fit(X, X[:, 2] > 0).feature_importances_.tolist() == [0, 0, 1, 0]
+
+
+@pytest.mark.parametrize("rare_share", [0.5, 0.002])
+def test_screening_a_large_node_finds_the_best_of_many_features(rare_share):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 50, (6000, 30)).astype(np.float32)
+    X[:, :5] = 0
+    lead = X[:, 11] + 0.8 * X[:, 20] + rng.normal(size=6000) * 3
+    y, weights = (lead > np.quantile(lead, 1 - rare_share)).astype(int), rng.random(6000)
+    (_, left), *_ = rows_at_nodes(DecisionTree(max_depth=1, random_state=0).fit(X, y, weights).forest_, X)
+    assert purity(y, weights, left) == pytest.approx(naive_best_purity(X, y, weights))
+
+
+def test_a_feature_that_varies_only_outside_the_probe_is_still_found():
+    X, y = np.zeros((9000, 12), np.float32), np.arange(9000) % 2
+    X[1, 7] = 1
+    assert DecisionTree().fit(X, y).forest_.feature.tolist() == [7]

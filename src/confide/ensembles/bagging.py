@@ -1,4 +1,4 @@
-"""`ConfidenceBagging`: learners on random rows and columns, fused by confidence (section 3.2 of the paper)."""
+"""`ConfidenceBagging`: learners on random rows and columns, fused by confidence (the paper's §3.2)."""
 
 from typing import Any
 

@@ -117,7 +117,7 @@ class ForeignTrainer:
         return ForeignLearners(learners, self.seen, self.n_classes)
 
     def _hold_out(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Rows to fit on, and rows to calibrate on: those outside the sample, or else a fifth of each class."""
+        """Rows to fit on, and to calibrate on: those outside the sample, or else a fifth of each class."""
         outside = np.setdiff1d(self.drawable, rows, assume_unique=True)
         if len(outside) < len(rows) // 10:
             outside = np.concatenate([rows[self.labels[rows] == c][4::5] for c in range(len(self.seen))])

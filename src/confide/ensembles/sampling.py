@@ -157,7 +157,7 @@ def _duel(
     taken: np.ndarray,
     random: np.uint64,
 ) -> np.uint64:
-    """One of `row` and the group's holder gets their joint chance; if that passes 1, the other keeps the rest."""
+    """`row` or the group's holder gets their joint chance; past 1, the other keeps the rest."""
     random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     holder, joint = holders[group], held[group] + chance
     is_full = joint >= _CERTAIN

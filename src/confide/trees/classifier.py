@@ -91,9 +91,12 @@ class DecisionTree(ClassifierMixin, BaseEstimator):
             "max_depth", depth, depth is None or inputs.is_count(depth), "None or an integer from 1"
         )
         inputs.require("min_samples_leaf", leaf, inputs.is_count(leaf), "an integer from 1")
-        tried: Any = {None: n_features, "sqrt": math.sqrt(n_features), "log2": math.log2(n_features)}.get(
-            wanted
-        )
+        named: dict[Any, Any] = {
+            None: n_features,
+            "sqrt": math.sqrt(n_features),
+            "log2": math.log2(n_features),
+        }
+        tried = named.get(wanted)
         if tried is None:
             is_valid = inputs.is_count(wanted) or inputs.is_share(wanted)
             inputs.require("max_features", wanted, is_valid, "a count, a share, 'sqrt', 'log2' or None")

@@ -59,7 +59,7 @@ class Forest:
         used = np.union1d(np.arange(self.n_classes), ~children[is_leaf])
         children[is_leaf] = ~np.searchsorted(used, ~children[is_leaf])
         children[~is_leaf] -= start
-        nodes = (array[start:stop] for array in (self.feature, self.threshold, self.missing_right))
+        nodes = self.feature[start:stop], self.threshold[start:stop], self.missing_right[start:stop]
         return Forest(self.n_features, np.array([0, stop - start]), *nodes, children, self.values[used])
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -75,7 +75,7 @@ class Forest:
             array = getattr(self, name)
             if not isinstance(array, np.ndarray) or array.dtype != dtype or array.ndim != ndim:
                 return f"{name} has the wrong type"
-            self.__dict__[name] = np.require(array, requirements="CAWE")
+            self.__dict__[name] = np.require(array, requirements=("C", "A", "W", "E"))
         n_nodes, sizes = len(self.feature), np.diff(self.roots)
         if not (len(self.threshold) == len(self.missing_right) == n_nodes == len(self.children) / 2):
             return "their arrays differ in length"

@@ -61,8 +61,10 @@ def grow_tree(
     shares = np.zeros((n_mixed, n_classes))
     if n_mixed:
         _class_shares(rows, labels, weights, mixed, shares)
-    feature, threshold, missing_right, gain = (array[:n_nodes].copy() for array in (*nodes, gain))
-    return Tree(feature, threshold, missing_right, children[: 2 * n_nodes].copy(), shares, gain)
+    feature, threshold, missing_right = (array[:n_nodes].copy() for array in nodes)
+    return Tree(
+        feature, threshold, missing_right, children[: 2 * n_nodes].copy(), shares, gain[:n_nodes].copy()
+    )
 
 
 @lean_kernel
@@ -75,11 +77,11 @@ def _split_nodes(
     features: np.ndarray,
     limits: Limits,
     seed: int,
-    buffers: tuple[np.ndarray, np.ndarray, np.ndarray],
+    buffers: tuple[np.ndarray, ...],
     tree: tuple[np.ndarray, ...],
 ) -> tuple[int, int]:
     """Fill in the tree's nodes, depth first. Returns how many nodes and mixed leaves it has."""
-    work = new_workspace(buffers[0], buffers[1], buffers[2], len(rows), n_classes)
+    work = new_workspace(buffers, len(rows), n_classes)
     stack, (split_feature, threshold, missing_right, children, gain, mixed) = work.stack, tree
     root_slot = len(children) - 1  # a spare place, since the root is nobody's child
     n_nodes = n_mixed = 0

@@ -5,10 +5,14 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
 
 LANES = 64  # rows that one operation handles, a bit each
 TILE = 8
+
+leading_zeros: Any = numbers.leading_zeros
+trailing_zeros: Any = numbers.trailing_zeros
 
 
 def _operation(typer: Callable[..., Any]) -> Any:

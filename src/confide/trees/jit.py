@@ -41,7 +41,7 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. Like a lean kernel, it cannot allocate."""
-    return njit(forceinline=True, no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    return njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False})(function)
 
 
 class _CompileNotice(event.Listener):

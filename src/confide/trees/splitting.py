@@ -8,13 +8,13 @@ buckets beside it. Weights are integers, which add exactly and fast.
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from confide.trees.binning import MAX_BINS, MISSING, Binned
-from confide.trees.intrinsics import choose
+from confide.trees.intrinsics import choose, leading_zeros, trailing_zeros
 from confide.trees.jit import step
 
 _BUCKETS = 64  # one bit each in an integer; bucket 0 holds the missing cells
+_PROBE_ROWS_PER_CLASS, _FINALISTS = 512, 4
 _LANES, _LANES_FROM_ROWS = 4, 100
 
 
@@ -49,24 +49,32 @@ class Workspace(NamedTuple):
     """Scratch space for growing one tree."""
 
     node: Rows
-    window: Rows  # the node's rows near a cut
+    window: Rows  # some of the node's rows: a probe, or those near a cut
     best_codes: np.ndarray  # the node's codes of the best feature so far
     counts: Counts
     present: np.ndarray  # the node's classes
     number_of_class: np.ndarray  # the inverse of `present`
+    probe_rows: np.ndarray
+    finalist_scores: np.ndarray
     stack: np.ndarray  # five numbers for each node that waits
 
 
-def workspace_buffers(n_rows: int, n_classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def workspace_buffers(n_rows: int, n_classes: int) -> tuple[np.ndarray, ...]:
     """The memory that `new_workspace` divides. Kernels that allocate nothing compile much faster."""
     longs = np.empty(7 * n_rows + 5 + (4 + _LANES * _BUCKETS) * n_classes, np.int64)
     longs[7 * n_rows :] = 0
-    return np.empty(3 * n_rows, np.uint16), np.empty(3 * n_rows + 2 * n_classes, np.uint32), longs
+    return (
+        np.empty(3 * n_rows, np.uint16),
+        np.empty(4 * n_rows + 2 * n_classes, np.uint32),
+        longs,
+        np.empty(_FINALISTS + 1),
+    )
 
 
 @step
-def new_workspace(shorts: np.ndarray, words: np.ndarray, longs: np.ndarray, n: int, k: int) -> Workspace:
+def new_workspace(buffers: tuple[np.ndarray, ...], n: int, k: int) -> Workspace:
     """Divide the buffers for `n` rows and `k` classes. A part runs on to the buffer's end."""
+    shorts, words, longs, scores = buffers
     by_class = longs[7 * n + 5 :]
     return Workspace(
         Rows(shorts, words, longs),
@@ -77,6 +85,8 @@ def new_workspace(shorts: np.ndarray, words: np.ndarray, longs: np.ndarray, n: i
         ),
         words[3 * n :],
         words[3 * n + k :],
+        words[3 * n + 2 * k :],
+        scores,
         longs[2 * n :],
     )
 
@@ -96,29 +106,44 @@ def best_split(
     """Try random features until `max_features` of them have varied. The winner's codes go to `best_codes`.
 
     A feature found constant joins the first `n_constant` of `features`, which the node's subtree skips.
+    A large node with many features screens them on a probe of its rows, and tries the finalists on all.
     """
     size, node, window, best_codes, counts = len(rows), work.node, work.window, work.best_codes, work.counts
     best_feature, best_score, best_cut, best_goes_right, best_from, best_to = 0, -1.0, 0, False, 0, 0
     for c in range(k):
         counts.before[c] = 0
-    drawn = n_constant
-    while drawn < len(features) and (drawn - n_constant < limits.max_features or best_score < 0):
-        random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-        pick = drawn + np.int64(
-            ((random >> np.uint64(32)) * np.uint64(len(features) - drawn)) >> np.uint64(32)
-        )
+    wanted = min(limits.max_features, len(features) - n_constant)
+    screens = wanted > 2 * _FINALISTS and size >= 2 * _PROBE_ROWS_PER_CLASS * k
+    seen, seen_rows = (window, work.probe_rows[: _thin(rows, work, k)]) if screens else (node, rows)
+    drawn, n_varied, n_finalists = n_constant, 0, 0
+    while True:
+        if drawn == len(features) or (n_varied >= wanted and (screens or best_score >= 0)):
+            if not screens:
+                break
+            n_finalists = min(n_varied, _FINALISTS)
+            wanted = n_finalists or wanted
+            screens, seen, seen_rows, drawn, n_varied = False, node, rows, n_constant, 0
+        pick = drawn
+        if n_varied >= n_finalists:
+            random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            pick += np.int64(((random >> np.uint64(32)) * np.uint64(len(features) - drawn)) >> np.uint64(32))
         feature = features[pick]
         features[pick], features[drawn] = features[drawn], feature
         drawn += 1
-        _gather(table, feature, rows, node.codes)
-        low, high, has_missing = _code_range(node.codes, size)
+        _gather(table, feature, seen_rows, seen.codes)
+        low, high, has_missing = _code_range(seen.codes, len(seen_rows))
         if low > high or (low == high and not has_missing):
-            features[drawn - 1], features[n_constant] = features[n_constant], feature
-            n_constant += 1
+            if not screens:
+                features[drawn - 1], features[n_constant] = features[n_constant], feature
+                n_constant += 1
             continue
         score, cut, goes_right, near_from, near_to = _best_cut(
-            node, size, low, high, counts, k, weight, limits.min_leaf_weight, best_score
+            seen, len(seen_rows), low, high, counts, k, weight, limits.min_leaf_weight, best_score
         )
+        n_varied += 1
+        if screens:
+            _shortlist(features[n_constant:drawn], score, work.finalist_scores, n_varied - 1)
+            continue
         if score > best_score:
             best_feature, best_score, best_cut, best_goes_right = feature, score, cut, goes_right
             best_from, best_to = near_from, near_to
@@ -144,6 +169,37 @@ def best_split(
             break
         best_score, best_cut = score, cut
     return best_feature, best_score, best_cut, best_goes_right, n_constant, random
+
+
+@step
+def _thin(rows: np.ndarray, work: Workspace, k: int) -> int:
+    """Put some rows of each class in the window, with the weight of those passed over. Counts them."""
+    node, probe, due, last_kept = work.node, work.window, work.counts.passed, work.counts.before
+    carried, n_kept = work.counts.left, 0
+    for c in range(k):
+        due[c], carried[c] = work.counts.total[c] // _PROBE_ROWS_PER_CLASS, 0
+    for i in range(len(rows)):
+        c = node.classes[i]
+        carried[c] += node.weights[i]
+        if carried[c] >= due[c]:
+            work.probe_rows[n_kept], probe.classes[n_kept], probe.weights[n_kept] = rows[i], c, carried[c]
+            carried[c], last_kept[c] = 0, n_kept
+            n_kept += 1
+    for c in range(k):
+        probe.weights[last_kept[c]] += carried[c]
+        last_kept[c] = 0
+    return n_kept
+
+
+@step
+def _shortlist(drawn: np.ndarray, score: float, scores: np.ndarray, n_scored: int) -> None:
+    """Keep the best features at the front of `drawn`, best first. Its last one has just got `score`."""
+    at, place = len(drawn) - 1, min(n_scored, _FINALISTS)
+    drawn[at], drawn[place] = drawn[place], drawn[at]
+    while place > 0 and scores[place - 1] < score:
+        drawn[place], drawn[place - 1], scores[place] = drawn[place - 1], drawn[place], scores[place - 1]
+        place -= 1
+    scores[place] = score
 
 
 @step
