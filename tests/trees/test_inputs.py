@@ -10,7 +10,7 @@ COLUMNS = {"service": ["web", "ssh", "web", None, "dns", "web"], "bytes": [1.0, 
 LABELS = ["ok", "bad", "ok", "odd", "bad", "ok"]
 
 
-@pytest.mark.parametrize("repeats", [1, 1000])  # long frames are copied another way
+@pytest.mark.parametrize("repeats", [1, 50, 1000])  # short, middling and long frames are copied differently
 @pytest.mark.parametrize(
     "make",
     [

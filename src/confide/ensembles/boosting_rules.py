@@ -34,13 +34,14 @@ class LearnerRule:
         return None
 
     def reweigh(self, newest: list[Any]) -> None:
-        self.boost += (2 * self.step) * self._gaining(newest) - self.step
+        self.boost += (2 * self.step) * self._gaining(newest)  # the same ratio as one step up and one down
 
     def _gaining(self, newest: list[Any]) -> np.ndarray:
         return self._unsure(self.trainer.training_confidence(newest[0], self.measure))
 
     def _unsure(self, confidence: np.ndarray) -> np.ndarray:
-        return confidence < (self.threshold or np.quantile(confidence, UNSURE_SHARE))
+        place = int(UNSURE_SHARE * len(confidence))
+        return confidence < (self.threshold or np.partition(confidence, place)[place])
 
 
 class EnsembleRule(LearnerRule):

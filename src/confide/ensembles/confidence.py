@@ -40,7 +40,8 @@ def confidence_of(proba: np.ndarray, measure: Measure) -> np.ndarray:
     """The confidence in each row of class probabilities."""
     if callable(measure):
         return checked_confidence(measure(proba), len(proba), "The confidence function")
-    return np.clip(_MEASURES[measure](proba), 0, 1)
+    confidence = _MEASURES[measure](proba)
+    return confidence.clip(0, 1, out=confidence)
 
 
 def checked_confidence(confidence: Any, n_rows: int, source: str) -> np.ndarray:

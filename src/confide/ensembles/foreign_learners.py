@@ -62,6 +62,7 @@ class ForeignTrainer:
         self.seen = np.arange(2) if self.detects else np.flatnonzero(np.bincount(labels, weights))
         self.labels = np.searchsorted(self.seen, labels).clip(max=len(self.seen) - 1).astype(np.uint32)
         self.number_of_class = {name: number for number, name in enumerate(classes[self.seen].tolist())}
+        self._changes = [self._parameters_to_change(base) for base in bases]
         self._scores: dict[Learner, np.ndarray] = {}
         self.drawable = np.arange(len(labels)) if weights is None else np.flatnonzero(weights)
         if not takes_weights(bases):
@@ -70,14 +71,9 @@ class ForeignTrainer:
     def prepare(self, index: int, seed: int) -> Any:
         """An unfitted copy of the base. Cloning a PyOD detector is not safe in a worker thread."""
         estimator = clone(self.bases[index % len(self.bases)], safe=False)
-        if hasattr(estimator, "get_params"):
-            changes: dict[str, Any] = {}
-            for name, value in estimator.get_params().items():
-                if name.rpartition("__")[2] == "random_state":
-                    changes[name] = seed
-                elif name.rpartition("__")[2] == "class_weight" and isinstance(value, Mapping):
-                    changes[name] = {self.number_of_class.get(key, key): w for key, w in value.items()}
-            estimator.set_params(**changes)
+        seeded, renumbered = self._changes[index % len(self.bases)]
+        if seeded or renumbered:
+            estimator.set_params(**dict.fromkeys(seeded, seed), **renumbered)
         return DetectorLearner(estimator) if self.detects else estimator
 
     def train(self, estimator: Any, rows: np.ndarray, features: np.ndarray | None) -> Learner:
@@ -115,6 +111,16 @@ class ForeignTrainer:
 
     def finish(self, learners: list[Learner], features: list[np.ndarray | None]) -> "ForeignLearners":
         return ForeignLearners(learners, self.seen, self.n_classes)
+
+    def _parameters_to_change(self, base: Any) -> tuple[list[str], dict[str, Any]]:
+        """The names of the base's seeds, at any depth, and its class weights as keyed by class number."""
+        parameters = base.get_params() if hasattr(base, "get_params") else {}
+        renumbered = {
+            name: {self.number_of_class.get(key, key): weight for key, weight in value.items()}
+            for name, value in parameters.items()
+            if name.rpartition("__")[2] == "class_weight" and isinstance(value, Mapping)
+        }
+        return [name for name in parameters if name.rpartition("__")[2] == "random_state"], renumbered
 
     def _hold_out(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows to fit on, and to calibrate on: those outside the sample, or else a fifth of each class."""

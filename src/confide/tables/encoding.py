@@ -10,7 +10,7 @@ from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
 
 _TILE_CELLS = 1 << 16
-_LONG_FROM_ROWS = 5_000
+_SHORT_TO_ROWS, _LONG_FROM_ROWS = 100, 5_000
 _NUMERIC_KINDS = "biuf"
 
 
@@ -26,7 +26,7 @@ class ColumnEncoder:
 
     def fit(self, table: Any) -> "ColumnEncoder":
         frame = as_frame(table)
-        self.__dict__.pop("_indexes", None)
+        self.__dict__.pop("_lookups", None)
         self.categories = {}
         for position, dtype in enumerate(frame.dtypes):
             if dtype.kind not in _NUMERIC_KINDS and (found := _find_categories(frame.iloc[:, position])):
@@ -38,6 +38,12 @@ class ColumnEncoder:
         is_plain = np.array([dtype.kind in _NUMERIC_KINDS for dtype in frame.dtypes], dtype=bool)
         is_plain[list(self.categories)] = False
         with np.errstate(over="ignore"):  # what float32 cannot hold becomes an infinity, and keeps its order
+            if (
+                not is_plain.all()
+                and len(frame) <= _SHORT_TO_ROWS
+                and is_plain.sum() + len(self.categories) == len(is_plain)
+            ):
+                return self._cell_by_cell(frame)
             if len(frame) > _LONG_FROM_ROWS:  # here a column at a time copies least
                 named = zip(frame.items(), is_plain, strict=True)
                 return _side_by_side(
@@ -54,12 +60,22 @@ class ColumnEncoder:
                 result[:, at] = self._convert(at, frame.iloc[:, at])
             return result
 
+    def _cell_by_cell(self, frame: pd.DataFrame) -> np.ndarray:
+        """For a few rows, each call to pandas costs more than all the cells do."""
+        cells = frame.to_numpy(object, copy=True)
+        cells[pd.isna(cells)] = np.nan
+        for at, codes in self._lookups.items():
+            cells[:, at] = [
+                codes.get(_spelling(cell), np.nan) if cell == cell else cell for cell in cells[:, at]
+            ]
+        return cells.astype(np.float32, order="C")
+
     def _convert(self, position: int, column: pd.Series) -> np.ndarray:
-        return _codes(column, self._indexes[position]) if position in self.categories else _numbers(column)
+        return _codes(column, self._lookups[position]) if position in self.categories else _numbers(column)
 
     @cached_property
-    def _indexes(self) -> dict[int, pd.Index]:
-        return {position: pd.Index(names, dtype=object) for position, names in self.categories.items()}
+    def _lookups(self) -> dict[int, dict[str, int]]:
+        return {at: {name: code for code, name in enumerate(names)} for at, names in self.categories.items()}
 
     def __getstate__(self) -> dict[str, Any]:
         return {"categories": self.categories}
@@ -122,10 +138,9 @@ def _find_categories(column: pd.Series) -> list[str]:
     return list(totals[totals > 0].sort_values(ascending=False, kind="stable").index)
 
 
-def _codes(column: pd.Series, categories: pd.Index) -> np.ndarray:
+def _codes(column: pd.Series, codes: dict[str, int]) -> np.ndarray:
     cells, values = _distinct(column)
-    codes = categories.get_indexer(pd.Index([_spelling(value) for value in values], dtype=object))
-    return np.append(np.where(codes < 0, np.nan, codes), np.nan).astype(np.float32)[cells]
+    return np.array([*(codes.get(_spelling(value), np.nan) for value in values), np.nan], np.float32)[cells]
 
 
 def _numbers(column: pd.Series) -> np.ndarray:

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import sparse
 
 from confide.support.threads import row_blocks, thread_map
-from confide.trees.jit import kernel
+from confide.trees.intrinsics import TILE, copy_columns
+from confide.trees.jit import kernel, lean_kernel
 
 MISSING = 0
 MAX_BINS = 65_535
-_COLUMNS_PER_PASS = 8
 
 
 class Binned(NamedTuple):
@@ -44,19 +44,27 @@ def bin_table(X: Any, threads: int = 1) -> Binned:
     codes = np.empty(starts[-1], np.uint16)
     zero_codes = np.zeros(n_features if is_sparse else 0, np.uint16)
     # Many short columns go in one pass, so that a wide table pays little for Python.
-    width = max(_COLUMNS_PER_PASS, 50_000 * n_features // max(len(codes), 1))
+    width = TILE * max(1, 6_000 * n_features // max(len(codes), 1))
 
     def bin_columns(block: slice) -> list[tuple[np.ndarray, np.ndarray]]:
-        passes = []
+        passes, values = (
+            [],
+            np.empty(0 if is_sparse else (min(width, n_features) + TILE) * n_rows, np.float32),
+        )
         for first in range(block.start, block.stop, width):
             last = min(first + width, block.stop)
             cells = slice(starts[first], starts[last])
-            values = X.data[cells] if is_sparse else _copy_columns(X, first, last)
+            if is_sparse:
+                values = X.data[cells]
+            else:
+                _copy_columns(X.reshape(-1), n_rows, first, last - first, values)
             bounds = starts[first : last + 1] - starts[first]
-            passes.append(_bin_pass(values, bounds, codes[cells], zero_codes[first:last]))
+            passes.append(_bin_pass(values[: bounds[-1]], bounds, codes[cells], zero_codes[first:last]))
         return passes
 
-    blocks = row_blocks(n_features, threads if len(codes) > 20_000 else 1, least=1)
+    blocks = row_blocks(
+        n_features, threads if len(codes) > 20_000 else 1, least=min(TILE, n_features // threads)
+    )
     passes = [one for block in thread_map(bin_columns, blocks, threads) for one in block]
     tops, sizes = (np.concatenate(parts) for parts in zip(*passes, strict=True))
     return Binned(codes, starts, stored_rows, zero_codes, tops, np.concatenate(([0], np.cumsum(sizes))))
@@ -73,15 +81,10 @@ def _bin_pass(
     return tops.view(np.float32), sizes
 
 
-@kernel
-def _copy_columns(X: np.ndarray, first: int, last: int) -> np.ndarray:
-    n_rows = X.shape[0]
-    columns = np.empty((last - first) * n_rows, np.float32)
-    for top in range(0, n_rows, 256):  # a tile at a time stays in the cache
-        for column in range(last - first):
-            for row in range(top, min(top + 256, n_rows)):
-                columns[np.uint64(column * n_rows + row)] = X[np.uint64(row), np.uint64(first + column)]
-    return columns
+@lean_kernel
+def _copy_columns(cells: np.ndarray, n_rows: int, first: int, width: int, columns: np.ndarray) -> None:
+    for done in range(0, width, TILE):
+        copy_columns(cells, n_rows, first + done, columns[done * n_rows :], n_rows)
 
 
 _SIGN = 0x8000_0000

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confide.trees.intrinsics import LANES, TILE, count_bits, lanes_above, paint_lanes, transpose_tile
+from confide.trees.intrinsics import LANES, TILE, copy_columns, count_bits, lanes_above, paint_lanes
 from confide.trees.jit import kernel, step
 
 _WORDS = 8
@@ -140,9 +140,8 @@ def _descend_in_groups(
             column = walk.columns[place * _COLUMN_STRIDE :]
             if walk.tile_at[place // TILE] != feature // TILE and size >= _LEAST_GROUP_TO_COPY:
                 walk.tile_at[place // TILE] = feature // TILE
-                _copy_columns(
-                    cells, height, feature & -TILE, walk.columns[(place & -TILE) * _COLUMN_STRIDE :]
-                )
+                tile = walk.columns[(place & -TILE) * _COLUMN_STRIDE :]
+                copy_columns(cells, height, feature & -TILE, tile, _COLUMN_STRIDE)
             splits = walk.tile_at[place // TILE] == feature // TILE
         if splits:
             threshold, n_right = nodes.threshold[node], 0
@@ -162,15 +161,3 @@ def _descend_in_groups(
             for word in range(_WORDS):
                 paint_lanes(walk.group_of_row, word * LANES, own[word], group)
         group += 1
-
-
-@step
-def _copy_columns(cells: np.ndarray, height: int, first: int, columns: np.ndarray) -> None:
-    """Copy a tile's width of the block's columns. Past the last column, a tile runs on into the next row."""
-    n_features, top = len(cells) // height, 0
-    while (top + TILE - 1) * n_features + first + TILE <= len(cells):
-        transpose_tile(cells, top * n_features + first, n_features, columns, top, _COLUMN_STRIDE)
-        top += TILE
-    for column in range(min(TILE, n_features - first)):
-        for row in range(top, height):
-            columns[column * _COLUMN_STRIDE + row] = cells[row * n_features + first + column]

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.cpython.unsafe import numbers
 from numba.extending import intrinsic
+
+from confide.trees.jit import step
 
 LANES = 64  # rows that one operation handles, a bit each
 TILE = 8
@@ -68,7 +71,7 @@ def paint_lanes(context: Any, octets: Any, start: Any, bits: Any, value: Any) ->
 
 
 @_operation
-def transpose_tile(
+def _transpose_tile(
     context: Any, source: Any, start: Any, stride: Any, out: Any, at: Any, out_stride: Any
 ) -> Any:
     """Copy 8 runs of 8 float32, `stride` apart from `source[start]`, transposed to the like in `out`."""
@@ -92,6 +95,21 @@ def transpose_tile(
             builder.store(run, pointer, align=4)
 
     return types.void(source, types.int64, types.int64, out, types.int64, types.int64), generate
+
+
+@step
+def copy_columns(cells: np.ndarray, height: int, first: int, columns: np.ndarray, stride: int) -> None:
+    """Copy 8 columns of a flat, row-major table, from `first`, to runs of `columns` that are `stride` apart.
+
+    There must be room for all 8: past the table's last column, a tile runs on into the next row.
+    """
+    n_features, top = len(cells) // height, 0
+    while (top + TILE - 1) * n_features + first + TILE <= len(cells):
+        _transpose_tile(cells, top * n_features + first, n_features, columns, top, stride)
+        top += TILE
+    for column in range(min(TILE, n_features - first)):
+        for row in range(top, height):
+            columns[column * stride + row] = cells[row * n_features + first + column]
 
 
 def _lanes_at(target: Any, builder: Any, signature: Any, arguments: Any, element: Any) -> Any:
