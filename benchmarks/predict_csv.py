@@ -38,7 +38,7 @@ pd.DataFrame(answers).to_csv(f"{folder}/peer.csv", index=False)
 # A child reports its parent's peak memory if that is larger, so a small process stands between them.
 MEASURE = """
 import resource, subprocess, sys
-subprocess.run(sys.argv[1:], check=True)
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
 print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
@@ -67,6 +67,7 @@ def run(command: list[object]) -> tuple[float, float]:
     """A command's seconds, and its peak memory in MB."""
     start = time.perf_counter()
     environment = os.environ | {"OMP_NUM_THREADS": str(THREADS), "LOKY_MAX_CPU_COUNT": str(THREADS)}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     output = subprocess.check_output([sys.executable, "-c", MEASURE, *map(str, command)], env=environment)
     return time.perf_counter() - start, int(output) / 1024
 

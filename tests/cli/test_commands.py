@@ -131,7 +131,7 @@ def test_a_mistake_gets_one_line_and_changes_nothing(fitted, line, cause):
     assert {path: path.read_bytes() for path in fitted.iterdir()} == before
 
 
-@pytest.mark.parametrize("bad", ["1,2\n", 'tcp,"open\n'])
+@pytest.mark.parametrize("bad", ["1,2\n", 'tcp,"open\n', "\0\0\0\n"])
 def test_a_malformed_line_in_a_stream_keeps_its_place(bad):
     stream = "".join([HEADER, LINES[0], bad, *LINES[1:40]])
     result = confide("predict guard -", stream)
@@ -144,6 +144,11 @@ def test_a_malformed_line_in_a_stream_keeps_its_place(bad):
         n for n, line in enumerate(result.stdout.splitlines()) if n and not line.startswith(("normal", ","))
     ]
     assert pd.read_csv(io.StringIO(alarms.stdout))["row"].tolist() == rows
+
+
+def test_a_json_row_that_lacks_its_keys_is_reported():
+    result = confide("predict plain -", FLOWS[:2].to_json(orient="records", lines=True) + "{}\n")
+    assert (result.exit_code, "line 3: 'protocol' has no value" in result.stderr) == (1, True)
 
 
 def test_an_empty_stream_gets_a_header():
@@ -166,11 +171,11 @@ def test_a_stream_with_no_header_is_answered_row_by_row_until_ctrl_c():
             assert process.stdout.readline() == expected[row + 1]
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130
-        assert process.stderr.read().startswith("3 rows")
+        assert process.stderr.read().splitlines()[-1].startswith("3 rows")
 
 
 def test_a_closed_pipe_ends_quietly():
-    with start("predict", "plain", "-") as process:
+    with start("--quiet", "predict", "plain", "-") as process:
         process.stdout.close()
         process.stdin.write(HEADER + LINES[0])
         assert (process.wait(60), process.stderr.read()) == (0, "")

@@ -70,7 +70,7 @@ def test_a_stray_word_is_reported_and_a_column_of_words_is_refused(model, caplog
     frame = NEW.astype({"packets": object})
     frame.loc[4, "packets"] = "oops"
     assert model.features(frame)["packets"].isna().to_numpy().nonzero()[0].tolist() == [4]
-    assert "'oops', in the table, row 5" in caplog.text
+    assert "row 5: 'packets' holds 'oops'" in caplog.text
     with pytest.raises(ConfideError, match="'packets' held numbers in training"):
         model.predict(NEW.assign(packets="many"))
 
@@ -145,10 +145,45 @@ def test_numbered_classes_stand_beside_unknown(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [{"base": "lda"}, {"base": "dt", "method": "bagging"}, {"base": "lda", "normal": "normal"}]
+    "options",
+    [
+        {"base": "lda"},
+        {"base": "dt", "method": "bagging"},
+        {"base": "lda", "method": "single", "params": {}},
+        {"base": "lda", "normal": "normal"},
+    ],
 )
 def test_other_bases_take_text_and_gaps(options):
-    assert evaluate(fit_table(TRAIN, "label", params=SMALL, **options), NEW)["accuracy"] > 0.8
+    assert evaluate(fit_table(TRAIN, "label", **{"params": SMALL} | options), NEW)["accuracy"] > 0.8
+
+
+@pytest.mark.parametrize("base", ["hbos", "pca"])
+def test_other_detectors_take_text_and_gaps(base):
+    pytest.importorskip("pyod")
+    detector = fit_table(TRAIN[TRAIN["label"] == "normal"], base=base, params={"n_base": 2})
+    alarms = evaluate(detector, NEW)["alarms"]
+    assert alarms["false_alarm_rate"] < 0.05
+    assert (
+        detector.score_rows(NEW)
+        .groupby(NEW["label"] == "normal")["alarm_score"]
+        .mean()
+        .is_monotonic_decreasing
+    )
+
+
+@pytest.mark.parametrize(("benign", "attack", "name"), [(0, 1, "normal"), ("Benign", "Malicious", "Benign")])
+def test_an_attack_name_left_empty_for_benign_rows_is_a_class(benign, attack, name):
+    is_normal = TRAIN["label"] == "normal"
+    frame = TRAIN.assign(kind=TRAIN["label"].mask(is_normal), label=np.where(is_normal, benign, attack))
+    model = fit_table(frame, "kind", params=SMALL)
+    assert (model.normal_class, list(model.schema.left_out)) == (name, ["label"])
+    assert evaluate(model, frame)["alarms"]["normal_rows"] == is_normal.sum()
+
+
+def test_boolean_classes_are_written_as_json_booleans(tmp_path):
+    model = fit_table(TRAIN.assign(label=TRAIN["label"] == "dos"), "label", params=SMALL)
+    predict_file(model, NEW, tmp_path / "out.jsonl")
+    assert read_table(tmp_path / "out.jsonl")["prediction"].tolist() == model.predict(NEW).tolist()
 
 
 def test_awkward_columns_and_a_class_of_one_row():

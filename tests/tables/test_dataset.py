@@ -66,6 +66,7 @@ def test_leaks_are_left_out_and_named(caplog, name, values, reason):
         ("nearly_the_label", IS_ATTACK ^ (np.arange(ROWS) % 50 == 0)),
         ("marks_one_attack", (ATTACK == "worm").astype(int)),
         ("failed_logins", IS_ATTACK * rng.integers(1, 500, ROWS)),
+        ("port", pd.Series(ATTACK).map({"normal": 443, "dos": 80, "scan": 23, "worm": 445})),
         ("sequence_number", rng.integers(0, 2**32, ROWS)),
         ("memory_used", 1.6e9 + rng.random(ROWS) * 1e6),
         ("hours_since_failure", np.arange(ROWS) % 90),

@@ -199,7 +199,7 @@ def test_json_keys_may_be_nested_absent_or_of_mixed_types(write):
         ('{"a":' * 5000 + "1" + "}" * 5000, "nests more than"),
         (gzip.compress(CSV.encode())[:-12], "damaged or cut short"),
         (b"PAR1" + bytes(50), "damaged or cut short"),
-        (bytes(range(256)) * 4, "not t"),
+        (b"\x7fELF\x02\x01" + bytes(90), "not a table"),
         ("@relation r\n@attribute a real\n@data\n1\n1,2\n", "line 5"),
         ("," * 300_000 + "a\n", "limit is 200,000"),
     ],

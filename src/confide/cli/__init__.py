@@ -1,8 +1,6 @@
 """The `confide` command. Each subcommand is a file here, loaded only when it is needed."""
 
-import atexit
 import errno
-import gc
 import os
 import sys
 from importlib import import_module
@@ -11,6 +9,7 @@ from typing import Any
 import click
 
 from confide.cli.feedback import feedback
+from confide.cli.startup import hasten_imports
 from confide.support.errors import ConfideError
 
 COMMANDS = ("demo", "inspect", "fit", "evaluate", "predict", "recalibrate", "study", "campaign", "export")
@@ -24,7 +23,7 @@ class _Commands(click.Group):
         return import_module(f"confide.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
-        _spare_the_collector()
+        hasten_imports()
         try:
             with feedback(quiet=ctx.params["quiet"]):
                 return super().invoke(ctx)
@@ -43,12 +42,6 @@ class _Commands(click.Group):
             raise _Mistake(_describe(error)) from None
         except MemoryError:
             raise _Mistake("Out of memory. Use fewer rows or columns, or a larger machine.") from None
-
-
-def _spare_the_collector() -> None:
-    """Importing scikit-learn and Numba makes objects that live until exit. Tracing them costs a second."""
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
 
 
 class _Mistake(click.ClickException):

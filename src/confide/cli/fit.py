@@ -32,7 +32,7 @@ def _parameters(ctx: click.Context, param: click.Parameter, settings: tuple[str,
 @click.option(
     "--method",
     type=click.Choice(["boosting", "bagging", "single"], case_sensitive=False),
-    help="How learners are combined.  [default: boosting]",
+    help="How learners are combined.  [default: boosting; with --normal, bagging]",
 )
 @click.option("--base", metavar="NAME", help="The learner, such as lda, xgboost or hbos.  [default: tree]")
 @click.option(

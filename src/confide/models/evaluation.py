@@ -18,7 +18,7 @@ from confide.tables.columns import read_text
 from confide.tables.conforming import Conformer, Findings, InputCheck
 from confide.tables.formats.source import Job, ReadOptions
 from confide.tables.labels import benign_class, class_key, find_class, guess_label
-from confide.tables.names import find_column
+from confide.tables.names import find_column, match_names
 from confide.tables.pipeline import in_order
 from confide.tables.reading import Data, open_sources
 
@@ -101,12 +101,11 @@ def _block_pairs(model: TableModel, conform: Conformer, label: str | int, job: J
     X, findings = conform(batch)
     if len(X) == 0:
         return Counter(), findings
-    truth = read_text(
-        batch.cells[find_column(label, batch.names)], batch.spelling.also_missing(model.schema.missing)
-    )
-    return Counter(
-        zip(truth.dictionary_decode().to_pylist(), model.answer(X)["prediction"].tolist(), strict=True)
-    ), findings
+    schema, name = model.schema, find_column(label, batch.names)
+    truth = read_text(batch.cells[name], batch.spelling.also_missing(schema.missing)).dictionary_decode()
+    if schema.blank_class and match_names([str(schema.label)], [name]):
+        truth = truth.fill_null(schema.blank_class)
+    return Counter(zip(truth.to_pylist(), model.answer(X)["prediction"].tolist(), strict=True)), findings
 
 
 def _in_training_spelling(pairs: Pairs, classes: list[Any]) -> Pairs:

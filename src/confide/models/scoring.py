@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from confide.models.cluster import cluster_executor
 from confide.models.table_model import TableModel
@@ -169,18 +168,14 @@ class _Scorer:
         batch = job()
         X, findings = self._conform(batch)
         answers = self._model.answer(X, explain=self._explain)
-        prediction = self._prediction_column(answers.pop("prediction"))
+        codes, classes = pd.factorize(answers.pop("prediction"))
         alarm = answers.pop("alarm", None)
         if alarm is None and self._normal is not None:
-            normal = self._prediction_column(np.array([self._normal], self._model.classes_.dtype))[0]
-            alarm = pc.not_equal(prediction, normal).to_numpy(zero_copy_only=False)
-        columns = {"prediction": prediction} | {
-            name: self._column(values) for name, values in answers.items()
-        }
+            alarm = np.array([name != self._normal for name in classes.tolist()], bool)[codes]
+        columns = {"prediction": self._prediction_column(codes, classes)}
+        columns |= {name: self._column(values) for name, values in answers.items()}
         table = pa.table(self._passed_columns(batch, {*columns, "row"}) | columns)
-        counts = Counter(
-            {str(item["values"]): item["counts"] for item in prediction.value_counts().to_pylist()}
-        )
+        counts = Counter(dict(zip(map(str, classes.tolist()), np.bincount(codes).tolist(), strict=True)))
         places = _places(batch)
         alarm_rows = None
         if self._alarms_only:
@@ -205,11 +200,16 @@ class _Scorer:
         """The answer to an empty stream: a header."""
         return self(partial(Batch, text_table(self._model.schema.columns, []), [], Spelling()))
 
-    def _prediction_column(self, values: np.ndarray) -> pa.Array:
+    def _prediction_column(self, codes: np.ndarray, classes: np.ndarray) -> pa.Array:
         # Beside "unknown", classes that are numbers must be text, in every block alike.
-        if hasattr(self._model.estimator, "unknown_label_") and self._model.classes_.dtype.kind in "biuf":
-            return pa.array([str(value) for value in values.tolist()], pa.string())
-        return pa.array(values, pa.string() if values.dtype.kind in "OUT" else None)
+        if hasattr(self._model.estimator, "unknown_label_") or classes.dtype.kind not in "biuf":
+            names = pa.array([str(name) for name in classes.tolist()], pa.string())
+            return (
+                names.take(codes)
+                if self.format == "parquet"
+                else pa.DictionaryArray.from_arrays(codes, names)
+            )
+        return pa.array(classes[codes])
 
     def _column(self, values: np.ndarray) -> pa.Array:
         if values.dtype == object:
@@ -218,16 +218,17 @@ class _Scorer:
         return pa.array(values.astype(np.float64 if self.format == "parquet" else np.float32))
 
     def _passed_columns(self, batch: Batch, taken: set[str]) -> dict[str, Any]:
+        if not self._passed:
+            return {}
+        cells = dict(zip(batch.cells.column_names, batch.cells.columns, strict=True))
         if not batch.sparse:
-            columns = {name: batch.cells[name] for name in find_columns(self._passed, batch.names)}
+            columns = {name: cells[name] for name in find_columns(self._passed, batch.names)}
         else:
             # JSON leaves out keys that have no value, and its types may differ from block to block.
             known = list(dict.fromkeys([*self._model.schema.columns, *batch.names]))
             names = known if "*" in self._passed else find_columns(self._passed, known)
             absent = pa.nulls(batch.cells.num_rows, pa.string())
-            columns = {
-                name: as_strings(batch.cells[name]) if name in batch.names else absent for name in names
-            }
+            columns = {name: as_strings(cells.get(name, absent)) for name in names}
         return {f"input_{name}" if name in taken else name: column for name, column in columns.items()}
 
 

@@ -15,7 +15,7 @@ from confide.tables.reading import Data
 
 METHODS = ("boosting", "bagging", "single")
 DEFAULT_FALSE_ALARM_RATE = 0.01
-_BASES_THAT_NEED_SCALING = ("lda", "lr")
+_SCALED_CLASSIFIERS = ("lda", "lr")
 
 
 def fit_table(
@@ -47,12 +47,10 @@ def fit_table(
     rate = DEFAULT_FALSE_ALARM_RATE if false_alarm_rate is None else false_alarm_rate
     if not 0 < rate < 1:
         raise ConfideError(f"The false-alarm rate must lie between 0 and 1, as 0.01 does for 1%, not {rate}.")
+    # A model with a budget has a default learner of its own, which stands unless the user chooses one.
     chosen = method or base or params or (label is not None and normal is None)
-    learner = (
-        _learner(method or "boosting", base, params or {}, label is not None, seed, n_jobs)
-        if chosen
-        else None
-    )
+    method = method or ("boosting" if normal is None else "bagging")
+    learner = _learner(method, base, params or {}, label is not None, seed, n_jobs) if chosen else None
     dataset = load_dataset(
         data, label, keep=keep, drop=drop, least_classes=2 if normal is None else 1, **reading
     )
@@ -121,12 +119,14 @@ def _learner(
             f"There is no parameter {name_some(unknown)}. Choose from {name_some(offered, 30)}."
         )
     learner.set_params(**({"random_state": seed} if "random_state" in known else {}) | dict(params))
-    if is_tree or not labelled:
+    if is_tree:
         return learner
     from sklearn.pipeline import Pipeline
 
+    from confide.ensembles.member import Member
     from confide.tables.preprocessing import Preprocessor
 
-    return Pipeline(
-        [("prepare", Preprocessor(scale=str(base).lower() in _BASES_THAT_NEED_SCALING)), ("model", learner)]
-    )
+    if method == "single" and labelled:
+        learner = Member(learner)  # XGBoost by itself takes only numbered classes
+    scale = not labelled or str(base).lower() in _SCALED_CLASSIFIERS
+    return Pipeline([("prepare", Preprocessor(scale=scale)), ("model", learner)])

@@ -144,7 +144,7 @@ def _render_model(model: Mapping[str, Any]) -> str:
 
 def render_predictions(summary: Any) -> str:
     """The closing lines of `confide predict`, from a `PredictionSummary`."""
-    counts = ", ".join(f"{name} {count:,}" for name, count in summary.predictions.most_common(12))
+    counts = ", ".join(f"{count:,} {name!r}" for name, count in summary.predictions.most_common(12))
     counts += ", ..." if len(summary.predictions) > 12 else ""
     alarms = "" if summary.alarms is None else f", {summary.alarms:,} alarms"
     alarms += f" ({summary.alarms / summary.rows:.2%})" if summary.alarms else ""

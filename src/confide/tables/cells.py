@@ -36,11 +36,6 @@ def ambiguous_number(text: str) -> AmbiguousNumberError:
     )
 
 
-def clean_text(text: str) -> str:
-    """Drop padding, and spell accented letters one way."""
-    return unicodedata.normalize("NFC", text.strip())
-
-
 def text_key(text: str) -> str:
     """What stays of a value when it is padded or typed in another case."""
     if text.isascii():

@@ -1,5 +1,6 @@
 """Turn one column of cells into numbers or clean text. Training and prediction share these two readings."""
 
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -12,7 +13,6 @@ import pyarrow.compute as pc
 from confide.tables.cells import (
     MISSING,
     MISSING_NUMBER,
-    clean_text,
     decimal_mark,
     parse_number,
     text_key,
@@ -36,6 +36,10 @@ class Spelling:
     @cached_property
     def missing_texts(self) -> frozenset[str]:
         return MISSING | {text_key(text) for text in self.missing}
+
+    @cached_property
+    def missing_array(self) -> pa.Array:
+        return pa.array(sorted(self.missing_texts), pa.string())
 
     @cached_property
     def missing_among_numbers(self) -> frozenset[str]:
@@ -85,12 +89,13 @@ def read_numbers(column: Column, spelling: Spelling) -> Numbers:
     """Read a column as int64 where that is exact, else as float64."""
     if (plain := plain_numbers(column, spelling)) is not None:
         return Numbers(plain)
-    codes, texts = distinct_texts(column)
-    decimal = spelling.decimal or decimal_mark(filter(None, texts))
+    codes, distinct_texts = encoded(column)
+    texts = distinct_texts.to_pylist()
+    decimal = spelling.decimal or decimal_mark(texts)
     numbers: list[int | float | None] = []
     is_word = np.zeros(len(texts), bool)
     for code, text in enumerate(texts):
-        key = text_key(text or "")
+        key = text_key(text)
         number = None
         if key not in spelling.missing_among_numbers:
             number = TRUTH[key] if key in TRUTH else parse_number(text, decimal)
@@ -163,20 +168,17 @@ def _without_sentinels(numbers: Column, spelling: Spelling) -> Column:
     return pc.if_else(is_sentinel, None, numbers)
 
 
-def distinct_texts(column: Column) -> tuple[pa.Array, list[str]]:
-    """The column as codes into its distinct values, each as text, so that Python sees a value once."""
+def encoded(column: Column) -> tuple[pa.Array, pa.Array]:
+    """The column as codes into its distinct values, each as text, so that a value is worked on once."""
     if pa.types.is_nested(column.type):
         column = pa.array([None if cell is None else str(cell) for cell in column.to_pylist()], pa.string())
     elif pa.types.is_null(column.type):
         column = column.cast(pa.string())
-    if not pa.types.is_dictionary(column.type):
-        column = column.dictionary_encode()
-    if isinstance(column, pa.ChunkedArray):
-        column = column.unify_dictionaries().combine_chunks()
-    values = column.dictionary.to_pylist()
-    return column.indices, values if pa.types.is_string(column.type.value_type) else list(
-        map(to_text, values)
-    )
+    column = whole(column if pa.types.is_dictionary(column.type) else whole(column).dictionary_encode())
+    values = column.dictionary
+    if values.type in (pa.string(), pa.large_string()) or pa.types.is_integer(values.type):
+        return column.indices, values.cast(pa.string()).fill_null("")
+    return column.indices, pa.array(list(map(to_text, values.to_pylist())), pa.string())
 
 
 def as_floats(numbers: Column, origin: int = 0) -> Column:
@@ -192,19 +194,27 @@ def as_strings(column: Column) -> Column:
     """The column as a text file would hold it."""
     if pa.types.is_string(column.type):
         return column
-    codes, texts = distinct_texts(column)
-    return pa.array(texts, pa.string()).take(codes)
+    codes, texts = encoded(column)
+    return texts.take(codes)
 
 
 def read_text(column: Column, spelling: Spelling) -> pa.DictionaryArray:
-    """Read a column as clean text, with its missing values null."""
-    codes, texts = distinct_texts(column)
-    missing = spelling.missing_texts
-    cleaned = [clean_text(text or "") for text in texts]
-    return recode(codes, [None if text.casefold() in missing else text for text in cleaned])
+    """Read a column as text with no padding, accents spelled one way, and missing values null."""
+    codes, texts = encoded(column)
+    cleaned = pc.utf8_trim_whitespace(texts)
+    if not is_ascii(cleaned):
+        cleaned = pa.array([unicodedata.normalize("NFC", text) for text in cleaned.to_pylist()], pa.string())
+    is_missing = pc.is_in(pc.utf8_lower(cleaned), spelling.missing_array)
+    if not is_missing.true_count and cleaned.equals(texts) and not pa.types.is_dictionary(column.type):
+        return pa.DictionaryArray.from_arrays(codes, texts, safe=False)
+    return recode(codes, pc.if_else(is_missing, None, cleaned))
 
 
-def recode(codes: pa.Array, texts: list[str | None] | list[str]) -> pa.DictionaryArray:
-    """The column whose cell is `texts[code]`; texts may repeat or be None."""
-    distinct = pa.array(texts, pa.string()).dictionary_encode()
+def is_ascii(texts: pa.Array) -> bool:
+    return bool(pc.string_is_ascii(texts).false_count == 0)
+
+
+def recode(codes: pa.Array, texts: pa.Array) -> pa.DictionaryArray:
+    """The column whose cell is `texts[code]`; texts may repeat or be null."""
+    distinct = texts.dictionary_encode()
     return pa.DictionaryArray.from_arrays(distinct.indices.take(codes), distinct.dictionary, safe=False)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
@@ -19,6 +20,7 @@ from confide.tables.columns import (
     read_text,
     read_times,
     recode,
+    whole,
 )
 from confide.tables.formats.source import Batch, Fault, Source
 from confide.tables.names import match_names
@@ -27,11 +29,17 @@ from confide.tables.schema import Schema
 
 
 class Stray(NamedTuple):
-    """A word in a column of numbers. It is read as a missing value."""
+    """A word in a column of numbers, which is read as missing, or a JSON key that training never lacked."""
 
     line: int
     column: str
-    word: str
+    word: str | None
+
+    @property
+    def problem(self) -> str:
+        return f"{self.column!r} " + (
+            "has no value." if self.word is None else f"holds {self.word!r}, not a number."
+        )
 
 
 @dataclass
@@ -50,7 +58,7 @@ class Conformer:
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        self._times = set(schema.times)
+        self._times, self._gappy = set(schema.times), set(schema.gappy)
         self._vocabularies = {name: _Vocabulary(values) for name, values in schema.categories.items()}
 
     def __call__(self, batch: Batch) -> tuple[pd.DataFrame, Findings]:
@@ -64,6 +72,9 @@ class Conformer:
         features, strays = [], []
         for name in schema.features:
             column = present[matches[name]] if name in matches else pa.nulls(cells.num_rows)
+            if batch.sparse and column.null_count and name not in self._gappy:
+                rows = pc.indices_nonzero(pc.is_null(whole(column))).to_pylist()
+                strays += [Stray(batch.lines[row], name, None) for row in rows]
             if name in self._vocabularies:
                 features.append(self._vocabularies[name].read(column, spelling))
                 continue
@@ -72,8 +83,11 @@ class Conformer:
             if numbers.words:
                 words = zip(numbers.word_rows, column.take(numbers.word_rows).to_pylist(), strict=True)
                 strays += [Stray(batch.lines[row], name, str(word).strip()[:80]) for row, word in words]
-        X = pa.table(features, names=schema.features).to_pandas(use_threads=False)
-        return X, Findings(len(X), batch.faults, sorted(strays), batch.skipped, absent)
+        is_narrow = len(features) < len(batch.lines) // 20  # then sharing each column beats copying them all
+        X = pa.table(features, names=schema.features).to_pandas(use_threads=False, split_blocks=is_narrow)
+        return X, Findings(
+            len(X), batch.faults, sorted(strays, key=lambda stray: stray.line), batch.skipped, absent
+        )
 
     def _read_numbers(self, name: str, column: Column, spelling: Spelling) -> Numbers:
         try:
@@ -105,17 +119,17 @@ class InputCheck:
         if findings.rows:
             self._check_absent(findings.absent)
         if self._lenient and self._source.live:
-            words = [Fault(s.line, f"{s.word!r} in {s.column!r} is not a number.") for s in findings.strays]
-            for fault in sorted(findings.faults + words):
+            firsts = {stray.line: Fault(stray.line, stray.problem) for stray in reversed(findings.strays)}
+            for fault in sorted([*findings.faults, *firsts.values()]):
                 logger.error(self._source.describe(fault))
-            self.bad_lines += len({fault.line for fault in findings.faults + words})
+                self.bad_lines += 1
             return
         self._source.refuse(findings.faults)
         counts = Counter(stray.column for stray in findings.strays)
         for stray in findings.strays:
             self._first_strays.setdefault(stray.column, stray)
             # Mostly words: another column under the same name, not a few bad cells.
-            if counts[stray.column] > max(1, findings.rows // 2):
+            if stray.word and counts[stray.column] > max(1, findings.rows // 2):
                 raise ConfideError(
                     f"Column {stray.column!r} held numbers in training, but in {self._source.name} it holds "
                     f"text such as {stray.word!r}. Give plain numbers, or use --missing if that means none."
@@ -137,8 +151,8 @@ class InputCheck:
         tell_of_skipped(source, self._skipped)
         for column, stray in self._first_strays.items():
             logger.warning(
-                f"{self._stray_counts[column]:,} cell(s) of {column!r} are not numbers and were read as "
-                f"missing; the first is {stray.word!r}, in {source.name}, {source.unit} {stray.line}."
+                f"{source.describe(Fault(stray.line, stray.problem))} "
+                f"{self._stray_counts[column]:,} such cell(s) were read as missing."
             )
         if self._never_seen:
             logger.warning(
@@ -164,7 +178,8 @@ class _Vocabulary:
             # Where training told "S" from "s", case is part of the value.
             self._by_key = by_key if len(by_key) == len(self._known) else {}
         by_key = self._by_key
-        return recode(text.indices, [v if v in self._known else by_key.get(_key(v), v) for v in values])
+        respelled = [value if value in self._known else by_key.get(_key(value), value) for value in values]
+        return recode(text.indices, pa.array(respelled, pa.string()))
 
 
 def _key(text: str) -> object:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
 from confide.tables import leaks
-from confide.tables.columns import Column, Spelling, as_floats, read_text, read_times, whole
+from confide.tables.columns import Column, Spelling, as_floats, as_strings, read_text, read_times, whole
 from confide.tables.formats.source import ReadOptions
 from confide.tables.labels import benign_class, guess_label
 from confide.tables.limits import MAX_CLASSES
@@ -57,12 +57,14 @@ def load_dataset(
     label = None if label is None else find_column(label, cells.column_names)
     typed = type_table(cells, spelling, label)
     del cells
-    y = None
+    y = blank_class = None
     if label is not None:
+        typed, blank_class = name_blank_labels(typed, label)
         typed = _labelled_rows(typed, label)
         y = label_values(typed[label])
         _check_classes(label, typed[label], least_classes)
     schema = assign_roles(typed, spelling, label, keep, drop)
+    schema.blank_class = blank_class
     _tell_of_left_out(schema.left_out)
     if not schema.features:
         raise ConfideError("No column is left to learn from. Use --keep to bring one back.")
@@ -89,6 +91,23 @@ def label_values(column: Column) -> np.ndarray:
         return np.asarray(column.to_numpy())
     text = read_text(column, Spelling())
     return np.array(text.dictionary.to_pylist(), object)[text.indices.to_numpy()]
+
+
+def name_blank_labels(typed: pa.Table, label: str) -> tuple[pa.Table, str | None]:
+    """Fill in the label where another column shows that leaving it empty means benign."""
+    column = typed[label]
+    if not (pa.types.is_dictionary(column.type) and 0 < column.null_count < len(column)):
+        return typed, None
+    others = {
+        name: other for name, other in zip(typed.column_names, typed.columns, strict=True) if name != label
+    }
+    if (name := leaks.class_of_blanks(column, others)) is None:
+        return typed, None
+    logger.warning(
+        f"The {column.null_count:,} rows with no {label!r} are benign, so their class is {name!r}."
+    )
+    filled = as_strings(column).fill_null(name).dictionary_encode()
+    return typed.set_column(typed.column_names.index(label), label, filled), name
 
 
 def _labelled_rows(typed: pa.Table, label: str) -> pa.Table:

@@ -15,6 +15,7 @@ from confide.tables.columns import (
     Column,
     Numbers,
     Spelling,
+    is_ascii,
     plain_numbers,
     read_numbers,
     read_text,
@@ -94,7 +95,7 @@ def _rounds_integers(texts: Column, numbers: Column) -> bool:
     return not pc.any(inexact).as_py()
 
 
-def case_groups(texts: list[str]) -> list[list[int]]:
+def _case_groups(texts: list[str]) -> list[list[int]]:
     """The positions of the texts that differ from another only in letter case, group by group."""
     groups = defaultdict(list)
     for code, text in enumerate(texts):
@@ -104,8 +105,11 @@ def case_groups(texts: list[str]) -> list[list[int]]:
 
 def merge_cases(name: str, column: pa.DictionaryArray, *, always: bool = False) -> pa.DictionaryArray:
     """Give "tcp" and "TCP" their commoner spelling, unless case carries meaning in this column."""
-    texts = column.dictionary.to_pylist()
-    groups = case_groups(texts)
+    distinct = column.dictionary
+    if is_ascii(distinct) and len(pc.unique(pc.ascii_lower(distinct))) == len(distinct):
+        return column
+    texts = distinct.to_pylist()
+    groups = _case_groups(texts)
     if not groups or (not always and any(_case_matters([texts[code] for code in g]) for g in groups)):
         return column
     counts = np.bincount(column.indices.drop_null().to_numpy(), minlength=len(texts))
@@ -118,7 +122,7 @@ def merge_cases(name: str, column: pa.DictionaryArray, *, always: bool = False) 
         f"In column {name!r}, {name_some((texts[code] for code in changed), 3)} is read as "
         f"{name_some((merged[code] for code in changed), 3)}: only the letter case differs."
     )
-    return recode(column.indices, merged)
+    return recode(column.indices, pa.array(merged, pa.string()))
 
 
 def _case_matters(spellings: list[str]) -> bool:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from confide.tables.columns import Column, whole
-from confide.tables.labels import hints_at_label, looks_like_label
+from confide.tables.labels import benign_class, hints_at_label, looks_like_label
 from confide.tables.names import is_unnamed, name_key, name_words
 
 # Below this many rows, any column may look unique, sorted or tied to the label by chance.
@@ -73,7 +73,7 @@ TIMESTAMP = "a timestamp"
 def leak_by_values(name: str, column: Column) -> str | None:
     """Why this column names, numbers or dates its rows instead of describing them, or None."""
     if column.null_count == len(column):
-        return "it has no values"
+        return "no values"
     if pa.types.is_temporal(column.type):
         return TIMESTAMP
     if pa.types.is_dictionary(column.type):
@@ -170,10 +170,25 @@ def second_label(name: str, column: Column, classes: Classes) -> str | None:
     marks_benign = _marks_benign(codes, classes)
     if hinted and (tells_label >= 0.95 or (told_by_label >= 0.95 and looks_like_label(name))):
         return reason
-    if tells_label == told_by_label == 1 or (marks_benign and told_by_label == 1):
-        return reason
-    # Finer than the label: names of attacks, or their codes, but not a count that is 0 in benign rows.
-    return reason if marks_benign and tells_label == 1 and _holds_names_or_codes(column, count) else None
+    # With no help from its name, it must be exact, and hold names or codes rather than ports or counts.
+    is_exact = tells_label == told_by_label == 1 or (marks_benign and 1 in (tells_label, told_by_label))
+    return reason if is_exact and (hinted or _holds_names_or_codes(column, count)) else None
+
+
+def class_of_blanks(label: Column, others: dict[str, Column]) -> str | None:
+    """The class that an empty label stands for, if another label calls exactly those rows benign.
+
+    Many data sets name the attack in one column and leave it empty for benign rows.
+    """
+    blank = pc.is_null(label, nan_is_null=True)
+    for column in (column for name, column in others.items() if looks_like_label(name)):
+        values = whole(column.filter(blank)).unique().to_pylist()
+        if len(values) == 1 and values[0] not in whole(column.filter(pc.invert(blank))).unique().to_pylist():
+            if values[0] == 0:
+                return "normal"
+            if values[0] is not None and benign_class(values):
+                return str(values[0])
+    return None
 
 
 def label_by_name(name: str, column: Column) -> str | None:
@@ -220,7 +235,7 @@ def _agreement(given: np.ndarray, guessed: np.ndarray) -> float:
 
 
 def _holds_names_or_codes(column: Column, count: int) -> bool:
-    if pa.types.is_dictionary(column.type):
+    if pa.types.is_dictionary(column.type) or pa.types.is_boolean(column.type):
         return True
-    ends = pc.min_max(column).as_py()
-    return bool(pa.types.is_integer(column.type) and count <= 50 and ends["max"] - ends["min"] < count)
+    values = column.drop_null().unique().to_numpy()
+    return bool(count <= 50 and np.all(values == np.floor(values)) and np.abs(values).max() <= count)

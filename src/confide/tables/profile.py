@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from confide.tables.dataset import Columns, assign_roles, label_values
+from confide.tables.dataset import Columns, assign_roles, label_values, name_blank_labels
 from confide.tables.formats.source import ReadOptions
 from confide.tables.labels import guess_label
 from confide.tables.leaks import value_codes
@@ -25,6 +25,7 @@ def profile_table(
     names = cells.column_names
     label = guess_label(names) if label is None else find_column(label, names)
     typed = type_table(cells, spelling, label)
+    typed = name_blank_labels(typed, label)[0] if label else typed
     schema = assign_roles(typed, spelling, label, keep, drop)
     columns = []
     rows = np.zeros(typed.num_rows, np.uint64)

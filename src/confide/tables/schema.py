@@ -25,6 +25,8 @@ class Schema:
     left_out: dict[str, str] = field(default_factory=dict)
     # The label and its restatements, which live rows do not have.
     answers: list[str] = field(default_factory=list)
+    # The class that an empty label stands for, if any.
+    blank_class: str | None = None
     decimal: str | None = None
     missing: list[str] = field(default_factory=list)
 

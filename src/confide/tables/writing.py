@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from confide.support.errors import ConfideError
 from confide.support.files import atomic_write
-from confide.tables.columns import Column, distinct_texts, is_numeric, whole
+from confide.tables.columns import Column, encoded, is_numeric, whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,8 +28,11 @@ _FORMAT_OF_SUFFIX |= {".parquet": "parquet", ".pq": "parquet"}
 _COMPRESSORS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _UNWRITABLE = (".xlsx", ".xls", ".ods", ".arff", ".zip", ".zst")
 
+_MOST_BYTES_AT_ONCE = 1 << 29  # an Arrow array of strings holds 2 GB
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠].|[\t\r]", re.DOTALL)
 _SIGNED_NUMBER = re.compile(r"\s*[+-](?:[\d.,]+(?:e[+-]?\d+)?)\s*", re.IGNORECASE)
+_PLAIN_IN_CSV = r'^(?:[\w.][^",;\t\r\n]*|-?[\d.]*)$'
+_PLAIN_IN_JSON = r'^[^"\\\x00-\x1f]*$'
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 
 
@@ -81,14 +84,16 @@ def encode_rows(table: pa.Table, format: str) -> pa.Table | bytes:
         return table
     if table.num_rows == 0:
         return b""
-    parts: list[Any] = []
-    for position, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
-        if format == "jsonl":
-            parts += [("," if position else "{") + _json_text(name) + ":", _json_cells(column)]
-        else:
-            parts += [_separator(format) if position else "", _cells(column, _csv_text).fill_null("")]
-    lines = pc.binary_join_element_wise(*parts, "}\n" if format == "jsonl" else "\n", "")
-    lines = whole(lines)
+    is_json = format == "jsonl"
+    size = table.nbytes + is_json * table.num_rows * sum(map(len, table.column_names))
+    if size > _MOST_BYTES_AT_ONCE and (half := table.num_rows // 2):
+        return b"".join(encode_rows(part, format) for part in (table[:half], table[half:]))  # type: ignore[misc]
+    fields = []
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        cells = _json_cells(column) if is_json else _cells(column, _csv_text, _PLAIN_IN_CSV).fill_null("")
+        fields.append(_joined(_json_text(name) + ":", cells) if is_json else cells)
+    lines = pc.binary_join_element_wise(*fields, _separator(format))
+    lines = _joined("{", lines, "}\n") if is_json else _joined(lines, "\n")
     return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer().to_pybytes()
 
 
@@ -105,23 +110,34 @@ def _json_text(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _json_cells(column: Column) -> Column:
+def _json_cells(column: Column) -> pa.Array:
+    column = whole(column)
     if pa.types.is_floating(column.type):
         column = pc.if_else(pc.is_finite(column), column, None)  # JSON has no NaN
     if pa.types.is_boolean(column.type):
         return column.cast(pa.string()).fill_null("null")
-    return _cells(column, _json_text).fill_null("null")
+    return _cells(column, _json_text, _PLAIN_IN_JSON, quote='"').fill_null("null")
 
 
-def _cells(column: Column, escape: Callable[[str], str]) -> Column:
+def _cells(column: Column, escape: Callable[[str], str], plain: str, quote: str = "") -> pa.Array:
+    """Each cell as it is written. Python escapes only the distinct texts that do not match `plain`."""
+    column = whole(column)
+    if pa.types.is_float32(column.type):  # scores repeat, and a look-up is much cheaper than formatting
+        distinct = column.dictionary_encode()
+        return distinct.dictionary.cast(pa.string()).take(distinct.indices)
     if is_numeric(column.type) and not pa.types.is_boolean(column.type):
         return column.cast(pa.string())
-    if pa.types.is_string(column.type) and escape is _csv_text:
-        plain = pc.match_substring_regex(column, r'^(?:[\w.][^",;\t\r\n]*|-?[\d.]*)$')
-        if pc.all(plain, min_count=0).as_py():  # spares Python a column of identifiers
-            return column
-    codes, texts = distinct_texts(column)
-    return pa.array([None if text is None else escape(text) for text in texts], pa.string()).take(codes)
+    codes, texts = encoded(column)
+    written = _joined(quote, texts, quote) if quote else texts
+    is_special = pc.invert(pc.match_substring_regex(texts, plain))
+    if is_special.true_count:
+        escaped = pa.array([escape(text) for text in texts.filter(is_special).to_pylist()], pa.string())
+        written = pc.replace_with_mask(written, is_special, escaped)
+    return written.take(codes)
+
+
+def _joined(*parts: pa.Array | str) -> pa.Array:
+    return pc.binary_join_element_wise(*parts, "")
 
 
 class RowWriter(ExitStack):

@@ -20,7 +20,7 @@ import pyarrow as pa
 from confide.support.errors import ConfideError, name_some
 from confide.tables.limits import MAX_LINE_BYTES
 
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 2 << 20  # measured: a larger block falls out of the processor's cache while it is parsed
 _ENCODINGS = ["utf_8", "cp1252", "latin_1"]  # in order of preference; the last takes any bytes
 _LONGEST_QUOTED_CELL = 1 << 17
 

@@ -32,6 +32,8 @@ def delimited_jobs(
         if (more := next(iter(blocks), None)) is None:
             break
         head = Block(head.data + more.data, head.first_line, head.line_count + more.line_count)
+    if not found and any("\0\0" in line or 3 * line.count("\0") > len(line) > 8 for line in lines):
+        raise ConfideError("it is not a table in a format that confide reads.")
     separator = found or _detect_separator(lines)
     rows = _split(lines, separator)
     names, start, *_ = find_header(rows, options.header, expected)
@@ -62,8 +64,6 @@ def _decimal(rows: list[Row], separator: str, expected: Expected | None) -> str 
 def _first_lines(head: Block) -> list[str]:
     end = head.data.find(b"\n", _HEAD_BYTES) + 1 or len(head.data)
     lines = head.data[:end].split(b"\n", HEAD_ROWS)[:-1]
-    if any(b"\0\0" in line or 3 * line.count(0) > len(line) > 8 for line in lines):
-        raise ConfideError("it is not a table in a format that confide reads.")
     return [line.decode() for line in lines]
 
 

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import pyarrow as pa
@@ -19,7 +19,6 @@ from confide.tables.names import find_columns, is_unnamed, match_names, name_key
 
 _MOST_LINES_IN_A_ROW = 200
 _WIDE = 1000
-_CACHED_BYTES = 1 << 20
 _CATEGORY = pa.dictionary(pa.int32(), pa.string())
 _PADDED_SEPARATOR = re.compile(r"\t| {2,}")
 
@@ -35,6 +34,7 @@ class Layout:
     spelling: Spelling
     quoted: bool = True
     types: dict[str, pa.DataType] | None = None  # the columns that a model wants, and as what
+    padding: bytes = b""  # the run of spaces that stands for the last few separators, if any
 
     @classmethod
     def of(
@@ -57,6 +57,10 @@ class Layout:
 def parse_block(block: Block, layout: Layout) -> Batch:
     lines = range(block.first_line, block.first_line + block.line_count)
     if _suits_arrow(block.data, layout):
+        if layout.padding:
+            cut = block._replace(data=block.data.replace(layout.padding, layout.separator.encode()))
+            if not (batch := parse_block(cut, replace(layout, padding=b""))).faults:
+                return batch
         # A header or a blank row cannot pass for numbers, so a typed parse needs no further check.
         if layout.types and pa.float64() in layout.types.values():
             cells = _parse_with_arrow(block, layout, layout.types)
@@ -82,13 +86,15 @@ def _suits_arrow(data: bytes, layout: Layout) -> bool:
 
 def _parse_with_arrow(block: Block, layout: Layout, types: dict[str, pa.DataType]) -> pa.Table | None:
     # Arrow builds a trie of the null values for each column, which outweighs the parse of a wide table.
+    # There, a block with a rarer sign is parsed again as text.
     is_wide = len(types) > _WIDE
     null_values = ["", *layout.spelling.missing] if is_wide else layout.spelling.null_values
-    part_bytes = max(_CACHED_BYTES, 4096 * len(layout.names))
     try:
         cells = arrow_csv.read_csv(
             pa.BufferReader(block.data),
-            arrow_csv.ReadOptions(column_names=layout.names, use_threads=False, block_size=part_bytes),
+            arrow_csv.ReadOptions(
+                column_names=layout.names, use_threads=False, block_size=len(block.data) + 1
+            ),
             arrow_csv.ParseOptions(delimiter=layout.separator, quote_char='"' if layout.quoted else False),
             arrow_csv.ConvertOptions(
                 column_types=types,

@@ -39,12 +39,13 @@ def workbook_jobs(file: Any, options: ReadOptions, expected: Expected | None) ->
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> Any:
     """The sheet that was asked for, or else the largest: the others are usually notes."""
     names = workbook.sheet_names
+    read = partial(workbook.get_sheet_by_name, load_merged_cells=False)
     if wanted is not None:
         for position, name in enumerate(names, 1):
             if text_key(wanted) == text_key(name) or (wanted == str(position) and wanted not in names):
-                return workbook.get_sheet_by_name(name)
+                return read(name)
         raise ConfideError(f"it has no sheet {wanted!r}, only {name_some(names)}.")
-    sheet = max(map(workbook.get_sheet_by_name, names), key=lambda sheet: sheet.height * sheet.width)
+    sheet = max(map(read, names), key=lambda sheet: sheet.height * sheet.width)
     if len(names) > 1:
         logger.warning(f"Read the largest of {len(names)} sheets, {sheet.name!r} (--sheet chooses another).")
     return sheet

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from confide.support.errors import ConfideError
@@ -48,4 +49,6 @@ def _layout(settings: dict[str, str], options: ReadOptions, expected: Expected |
     names = unique_names(split_zeek_line(settings["fields"], separator, width=0))
     check_width(len(names))
     spelling = options.spelling(".").also_missing([settings["unset_field"], settings["empty_field"]])
-    return Layout.of(names, separator, spelling, expected, quoted=False)
+    layout = Layout.of(names, separator, spelling, expected, quoted=False)
+    padding = re.search(" {2,}", settings["fields"])
+    return replace(layout, padding=padding[0].encode()) if padding else layout
