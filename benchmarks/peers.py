@@ -1,7 +1,6 @@
 """`ConfidenceBoosting()` beside XGBoost, LightGBM and the random forests of scikit-learn and Intel."""
 
 import pickle
-import re
 import tempfile
 from collections.abc import Iterable
 from concurrent.futures import ProcessPoolExecutor
@@ -14,7 +13,7 @@ import pandas as pd
 
 import confide
 from benchmarks.contenders import OURS, PEERS, make_contender
-from benchmarks.protocol import Table, best_time, geometric_mean
+from benchmarks.protocol import Table, best_time, geometric_mean, megabytes_added
 
 
 def measure(tables: Iterable[Table]) -> pd.DataFrame:
@@ -73,16 +72,8 @@ def _saved_bytes(name: str, model: Any) -> int:
 
 
 def _memory_added(name: str, table: Table) -> float:
-    """By how many megabytes a fit raises the process's peak (Linux)."""
-
-    def kilobytes(field: str) -> int:
-        return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
-
     model = _warmed_up(name, table)
-    Path("/proc/self/clear_refs").write_text("5")
-    before = kilobytes("VmRSS")
-    model.fit(table.X_train, table.y_train)
-    return (kilobytes("VmHWM") - before) / 1000
+    return megabytes_added(lambda: model.fit(table.X_train, table.y_train))
 
 
 def summarise(results: pd.DataFrame) -> dict[str, pd.DataFrame]:

@@ -1,6 +1,8 @@
 """What all benchmarks share: the tables, their split, and how a time and a ratio are taken."""
 
 import argparse
+import ctypes
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -92,6 +94,19 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
         work()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def megabytes_added(work: Callable[[], object]) -> float:
+    """By how much `work` raises the process's peak memory (Linux)."""
+
+    def kilobytes(field: str) -> int:
+        return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
+
+    ctypes.CDLL(None).malloc_trim(0)  # or memory freed earlier would be reused, and go uncounted
+    Path("/proc/self/clear_refs").write_text("5")
+    before = kilobytes("VmRSS")
+    work()
+    return (kilobytes("VmHWM") - before) / 1000
 
 
 def geometric_mean(ratios: Iterable[float]) -> float:
