@@ -1,7 +1,9 @@
 """fit, predict, evaluate and inspect, as a user runs them."""
 
+import errno
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -186,3 +188,24 @@ def test_help_loads_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "confide.cli.predict" in loaded
     assert not {"pandas", "sklearn", "numba"}.intersection(loaded)
+
+
+@pytest.mark.parametrize("line", ["fit flows.csv --label label --param n_base=2", "predict plain flows.csv"])
+def test_a_full_disk_leaves_the_old_output(tmp_path, monkeypatch, line):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    (tmp_path / "old").write_text("kept")
+    monkeypatch.setattr(os, "fsync", full)
+    result = confide(f"{line} --out {tmp_path}/old")
+    assert (result.exit_code, "Free some space" in result.stderr) == (2, True)
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"old": "kept"}
+
+
+def test_a_deferred_module_works_once_it_is_used():
+    code = (
+        "import sys, confide.cli.startup as startup; startup.hasten_imports(); import scipy.stats\n"
+        "print('scipy.stats._stats_py' in sys.modules, scipy.stats.rankdata([5, 3]))\n"
+        "from scipy.stats import norm; print(norm.cdf(0))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False [2. 1.]\n0.5\n"

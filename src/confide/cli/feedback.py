@@ -37,7 +37,7 @@ class _Screen(logging.Handler):
         super().__init__(level)
         self._bars: Any = None
         self._tasks: dict[str, Any] = {}
-        self._started = self._last_line = time.monotonic()
+        self._quiet_since: dict[str, float] = {}  # when each task began, or last had a line
         self._drawing = threading.RLock()
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -51,13 +51,14 @@ class _Screen(logging.Handler):
     def advance(self, task: str, done: int, total: int | None) -> None:
         now = time.monotonic()
         with self._drawing:
+            since = self._quiet_since.setdefault(task, now)
             if total is not None and done >= total:
                 self._finish(task)
             elif sys.stderr.isatty():
-                if now - self._started > _SECONDS_BEFORE_A_BAR:
+                if now - since > _SECONDS_BEFORE_A_BAR:
                     self._draw(task, done, total)
-            elif now - self._last_line > _SECONDS_BETWEEN_LOG_LINES:
-                self._last_line = now
+            elif now - since > _SECONDS_BETWEEN_LOG_LINES:
+                self._quiet_since[task] = now
                 click.echo(f"{printable(task)}: {done:,}" + (f" of {total:,}" if total else ""), err=True)
 
     def _draw(self, task: str, done: int, total: int | None) -> None:
@@ -76,6 +77,7 @@ class _Screen(logging.Handler):
         self._bars.update(self._tasks[task], completed=done, total=total)
 
     def _finish(self, task: str) -> None:
+        del self._quiet_since[task]
         if task in self._tasks:
             self._bars.remove_task(self._tasks.pop(task))
         if not self._tasks:

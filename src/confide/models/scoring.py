@@ -4,6 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -161,7 +162,7 @@ class _Scorer:
         normal: Any,
     ) -> None:
         self.format = format
-        self._model, self._conform = model, Conformer(model.schema)
+        self._model, self._conform = _on_one_thread(model), Conformer(model.schema)
         self._passed, self._explain, self._alarms_only, self._normal = passed, explain, alarms_only, normal
 
     def __call__(self, job: Job) -> _ScoredBlock:
@@ -230,6 +231,13 @@ class _Scorer:
             absent = pa.nulls(batch.cells.num_rows, pa.string())
             columns = {name: as_strings(cells.get(name, absent)) for name in names}
         return {f"input_{name}" if name in taken else name: column for name, column in columns.items()}
+
+
+def _on_one_thread(model: TableModel) -> TableModel:
+    """Blocks already run on every core, so threads within a block would only contend."""
+    if not hasattr(model.estimator, "n_jobs"):
+        return model
+    return TableModel(model.schema, copy(model.estimator).set_params(n_jobs=1))
 
 
 def _places(batch: Batch) -> np.ndarray:

@@ -142,15 +142,19 @@ def _render_model(model: Mapping[str, Any]) -> str:
     return "\n\n".join([_facts(facts), table(["column", "role"], columns)] if columns else [_facts(facts)])
 
 
+def _counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}" + "s" * (count != 1)
+
+
 def render_predictions(summary: Any) -> str:
     """The closing lines of `confide predict`, from a `PredictionSummary`."""
     counts = ", ".join(f"{count:,} {name!r}" for name, count in summary.predictions.most_common(12))
     counts += ", ..." if len(summary.predictions) > 12 else ""
-    alarms = "" if summary.alarms is None else f", {summary.alarms:,} alarms"
+    alarms = "" if summary.alarms is None else ", " + _counted(summary.alarms, "alarm")
     alarms += f" ({summary.alarms / summary.rows:.2%})" if summary.alarms else ""
-    lines = [f"{summary.rows:,} rows{alarms}" + (f": {counts}." if counts else ".")]
+    lines = [_counted(summary.rows, "row") + alarms + (f": {counts}." if counts else ".")]
     if summary.bad_lines:
-        lines.append(f"{summary.bad_lines:,} malformed line(s), reported above.")
+        lines.append(_counted(summary.bad_lines, "malformed line") + ", reported above.")
     if summary.drifted:
         worst = ", ".join(f"{name} ({share:.0%})" for name, share in list(summary.drifted.items())[:10])
         more = f" and {len(summary.drifted) - 10:,} more" if len(summary.drifted) > 10 else ""

@@ -20,7 +20,7 @@ import pyarrow as pa
 from confide.support.errors import ConfideError, name_some
 from confide.tables.limits import MAX_LINE_BYTES
 
-BLOCK_BYTES = 2 << 20  # measured: a larger block falls out of the processor's cache while it is parsed
+BLOCK_BYTES = 2 << 20
 _ENCODINGS = ["utf_8", "cp1252", "latin_1"]  # in order of preference; the last takes any bytes
 _LONGEST_QUOTED_CELL = 1 << 17
 
@@ -91,8 +91,8 @@ class LineBlocks:
         return self._blocks
 
     def fit_width(self, width: int) -> None:
-        """Make the blocks of a wide table large enough to repay the work done per column."""
-        self.block_bytes = min(max(BLOCK_BYTES, 4096 * width), 128 << 20)
+        """Give blocks enough rows to repay the work that is done once for each column."""
+        self.block_bytes = max(BLOCK_BYTES, min(width << 17, 8 << 20), min(width << 12, 128 << 20))
 
     def _numbered(self) -> Iterator[Block]:
         line, pending, ended_in_return = 1, b"", False
