@@ -72,15 +72,16 @@ def draw(
 
 
 def lines(
-    series: Series, x: str, y: str, caption: str, *, diagonal: bool = False, markers: bool = False
+    series: Series, x: str, y: str, caption: str, *, diagonal: bool = False, steps: bool = False
 ) -> Plot:
-    """A line for each series, over the unit square."""
+    """A line for each series, over the unit square: a staircase if `steps`, else through marked points."""
+    style: Any = {"drawstyle": "steps-post"} if steps else {"marker": "o", "markersize": 4}
 
     def paint(axes: Axes) -> None:
         if diagonal:
             axes.plot([0, 1], [0, 1], color=SOFT, linewidth=0.8, linestyle="--")
         for (xs, ys), colour in zip(series.values(), cycle(COLOURS)):
-            axes.plot(xs, ys, color=colour, linewidth=1.6, marker="o" if markers else "", markersize=4)
+            axes.plot(xs, ys, color=colour, linewidth=1.6, **style)
         axes.set(xlabel=x, ylabel=y, xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
 
     return draw(paint, caption, list(series))

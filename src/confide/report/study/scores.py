@@ -98,9 +98,8 @@ def curves(summary: Summary) -> Blocks:
         "Share of rows that were that class",
         "Calibration. On the diagonal, a probability can be taken at its word.",
         diagonal=True,
-        markers=True,
     )
-    return [Beside([plots.lines(series, "Recall", "Precision", caption), reliability])]
+    return [Beside([plots.lines(series, "Recall", "Precision", caption, steps=True), reliability])]
 
 
 def features(summary: Summary) -> Blocks:
