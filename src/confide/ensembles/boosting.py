@@ -129,9 +129,12 @@ class ConfidenceBoosting(ConfidenceEnsemble):
             unfitted = [trainer.prepare(index, seeds[index]) for index in indices]
             learners += rule.train_round(unfitted, [seeds[index] for index in indices], threads)
             progress.report("Training", len(learners), n_base)
-        fitted = trainer.finish(learners, [rule.features(seed) for seed in seeds])
-        if isinstance(rule, TreeRule) and isinstance(fitted, TreeLearners) and self.clf is None:
-            fitted.sharpness = rule.sharpness()
+        features = [rule.features(seed) for seed in seeds]
+        sharpness = rule.sharpness() if isinstance(rule, TreeRule) and self.clf is None else None
+        del rule  # its votes take as much memory as the forest that is joined next
+        fitted = trainer.finish(learners, features)
+        if isinstance(fitted, TreeLearners):
+            fitted.sharpness = sharpness
         return fitted
 
     def _make_rule(self, trainer: Trainer, draws: Draws) -> LearnerRule:

@@ -133,13 +133,16 @@ class TreeRule(LearnerRule):
         The product of two different trees' errors estimates it, free of the variance that averaging removes.
         """
         probe = np.arange(0, len(self.votes), 1 + len(self.votes) // _PROBE_ROWS)
-        forest, unseen = grown.forest, grown.unseen[:, probe].astype(np.float64)
-        errors = forest.values.take(
-            ~forest.children[find_leaves(forest, self.trainer.X[probe], threads)], axis=0
-        )
-        errors[:, np.arange(len(probe)), self.draws.labels[probe]] -= 1
-        total, count = np.einsum("trc,tr->rc", errors, unseen), unseen.sum(axis=0)
-        products = np.einsum("rc,rc->r", total, total) - np.einsum("trc,trc,tr->r", errors, errors, unseen)
+        forest, truth = grown.forest, (np.arange(len(probe)), self.draws.labels[probe])
+        total, squares = np.zeros((len(probe), forest.n_classes)), np.zeros(len(probe))
+        unseen = grown.unseen[:, probe]
+        for slots, is_unseen in zip(find_leaves(forest, self.trainer.X[probe], threads), unseen, strict=True):
+            errors = forest.values.take(~forest.children[slots], axis=0)
+            errors[truth] -= 1
+            errors *= is_unseen[:, None]
+            total += errors
+            squares += np.einsum("rc,rc->r", errors, errors)
+        products, count = np.einsum("rc,rc->r", total, total) - squares, unseen.sum(axis=0, dtype=np.int64)
         return float(products / np.maximum(count * (count - 1), 1) @ self.draws.weights()[probe])
 
 

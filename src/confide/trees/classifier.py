@@ -114,6 +114,7 @@ class DecisionTree(ClassifierMixin, BaseEstimator):
 
 def importances(trees: Sequence[Tree], n_features: int) -> np.ndarray:
     """Each feature's share of the fall in impurity, with every tree counting the same."""
-    shares = [tree.gain / (tree.gain.sum() or 1) for tree in trees]
-    totals = np.bincount(np.concatenate([tree.feature for tree in trees]), np.concatenate(shares), n_features)
+    totals = np.zeros(n_features)
+    for tree in trees:
+        totals += np.bincount(tree.feature, tree.gain, n_features) / (tree.gain.sum() or 1)
     return totals / (totals.sum() or 1)

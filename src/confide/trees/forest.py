@@ -33,14 +33,15 @@ class Forest:
     @classmethod
     def of_trees(cls, trees: Sequence["Tree"], n_features: int, n_classes: int) -> "Forest":
         """Join grown trees, renumbering their nodes and mixed leaves."""
-        feature, threshold, missing_right, children, mixed, _ = map(np.concatenate, zip(*trees, strict=True))
+        *nodes, mixed, _ = zip(*trees, strict=True)
+        feature, threshold, missing_right, children = map(np.concatenate, nodes)
         roots = np.cumsum([0, *(len(tree.feature) for tree in trees)])
         n_mixed = 0
         for root, tree in zip(roots.tolist(), trees, strict=False):
             own = children[2 * root : 2 * root + len(tree.children)]
             own += (own >= 0) * np.int32(root) - (own < -n_classes) * np.int32(n_mixed)
             n_mixed += len(tree.mixed_leaves)
-        values = np.concatenate((np.eye(n_classes), mixed))
+        values = np.concatenate((np.eye(n_classes), *mixed))
         return cls(n_features, roots, feature, threshold, missing_right, children, values)
 
     @property
