@@ -4,12 +4,12 @@ Each is told the true contamination, capped at PyOD's 0.5, and is scored on the 
 """
 
 import warnings
-from dataclasses import astuple
 from typing import Any
 
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
+from benchmarks.open_set import first_rows
 from benchmarks.protocol import THREADS, Table, load_tables, table_parser
 from confide import AnomalyDetector, ConfidenceBoosting
 from confide.ensembles.catalog import make_base
@@ -17,7 +17,7 @@ from confide.metrics import mcc
 
 
 def measure(table: Table, bases: list[str], most_rows: int | None) -> dict[tuple[str, str], float]:
-    table = Table(table.name, table.classes, *(half[:most_rows] for half in astuple(table)[2:]))
+    table = first_rows(table, most_rows)
     contamination = min(0.5, float(table.y_train.mean()))
     models: dict[str, Any] = {
         "AnomalyDetector": AnomalyDetector(contamination, n_jobs=THREADS, random_state=0)

@@ -19,6 +19,12 @@ from confide.metrics import open_set_scores, recall_at_false_alarms
 LEAST_TEST_ROWS = 10
 
 
+def first_rows(table: Table, most: int | None) -> Table:
+    """A random sample of each half, since the split has shuffled them."""
+    halves = (table.X_train, table.X_test, table.y_train, table.y_test)
+    return Table(table.name, table.classes, *(half[:most] for half in halves))
+
+
 def left_out_attacks(table: Table) -> list[int]:
     counts = np.bincount(table.y_test)
     return [attack for attack in np.flatnonzero(counts >= LEAST_TEST_ROWS).tolist() if attack != table.normal]

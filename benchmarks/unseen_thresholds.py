@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from benchmarks.open_set import left_out_attacks
+from benchmarks.open_set import first_rows, left_out_attacks
 from benchmarks.protocol import THREADS, Table, load_tables, table_parser
 from confide import ConfidenceBoosting
 from confide.ensembles.catalog import make_base
@@ -19,7 +19,8 @@ from confide.metrics import recall_at_false_alarms
 
 
 def measure(table: Table, bases: list[str], most_rows: int) -> Iterator[dict[str, Any]]:
-    X, y, normal = table.X_train[:most_rows], table.y_train[:most_rows], table.y_test == table.normal
+    table = first_rows(table, most_rows)
+    X, y, normal = table.X_train, table.y_train, table.y_test == table.normal
     for attack in left_out_attacks(table):
         unseen, seen = table.y_test == attack, y != attack
         for base in bases:
@@ -41,7 +42,7 @@ def measure(table: Table, bases: list[str], most_rows: int) -> Iterator[dict[str
 def main() -> None:
     parser = table_parser(__doc__, "attacks")
     parser.add_argument("--bases", nargs="+", default=["default", "gnb", "lda"])
-    parser.add_argument("--rows", type=int, default=12_000, help="training rows to use of each table")
+    parser.add_argument("--rows", type=int, default=4_000, help="rows to use of each half")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # LDA remarks on collinear columns
     tables = load_tables(arguments.folder, arguments.tables)

@@ -71,3 +71,20 @@ def test_too_few_rows_are_told_how_many_and_both_remedies_work(model):
 def test_a_rate_that_is_no_share_is_refused(rate):
     with pytest.raises(ConfideError, match="between 0 and 1"):
         OpenSetClassifier(false_alarm_rate=rate).fit(np.eye(3))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_stray_normal_rows_in_a_small_table_do_not_silence_known_attacks(seed):
+    rng = np.random.default_rng(seed)
+    normal, attack = rng.normal(size=(170, 8)), rng.normal(size=(500, 8))
+    normal[range(6), range(2, 8)], attack[:, :2] = 1e6, attack[:, :2] + 12
+    guard = OpenSetClassifier(0, random_state=seed).fit(np.r_[normal, attack], np.repeat([0, 1], [170, 500]))
+    assert np.mean(guard.predict(attack) != 0) > 0.95
+
+
+def test_a_budget_that_lets_known_attacks_through_says_so(caplog):
+    X = np.random.default_rng(0).integers(10, size=(2300, 1)) * 1.0
+    X[1940:] = 50  # the attack, and 3% of normal rows
+    y = np.repeat([0, 1], [2000, 300])
+    OpenSetClassifier(0, random_state=0).fit(X, y)
+    assert re.search(r"only 0% of the training attacks.*A rate of 0\.(05|1) would catch", caplog.text)

@@ -15,6 +15,7 @@ from confide.ensembles.open_set.columns import sample_rows
 from confide.ensembles.open_set.labels import answers_with, unused_label
 from confide.ensembles.open_set.novelty import Rarity, grow_support
 from confide.support.errors import ConfideError, name_some
+from confide.support.progress import logger
 from confide.support.threads import thread_count
 from confide.tables.labels import benign_class
 from confide.trees import inputs
@@ -104,11 +105,14 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
         attack_odds = _log_odds(self._attack_proba(take_rows(X, tried)))
         self.attack_rarity_ = Rarity.of(attack_odds, least_slope=1)
         self.distance_rarity_ = Rarity.of(self._distance(self.normal_boxes_, codes[tried]))
+        self.proven_rarity_ = float(np.log10(len(tried)))
 
         learn(np.sort(np.r_[trained, attacks]))
         self._learn_attack_supports(codes, labels, rng)
         self._learn_profiles(codes, trained, rng)
         self.calibration_ = self._calibration(X, codes, normal[held], units.among(held))
+        if len(attacks):
+            self._tell_if_attacks_pass(X, codes, sample_rows(attacks, 1_000, codes.shape[1], rng))
         return self
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -152,6 +156,26 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
                     boxes.distance(points[tried]), 1 - _OWN_ROWS_DISOWNED, method="higher"
                 )
 
+    def _tell_if_attacks_pass(self, X: Any, codes: np.ndarray, attacks: np.ndarray) -> None:
+        """Warn where the budget lets through even the attacks that the ensemble was trained on."""
+        scores = self._score(take_rows(X, attacks), codes[attacks])
+        if (caught := np.mean(scores > self.threshold_)) >= 0.8:
+            return
+        needed = np.quantile(scores, 0.1)
+        rates = (
+            rate
+            for rate in (0.002, 0.005, 0.01, 0.02, 0.03, 0.05, 0.1, 0.2, 0.5)
+            if rate > self.false_alarm_rate
+        )
+        enough = next((rate for rate in rates if self.calibration_.threshold(rate) < needed), None)
+        logger.warning(
+            f"At a false-alarm rate of {self.false_alarm_rate:g}, only {caught:.0%} of the training attacks "
+            f"raise an alarm: too many of the {len(self.calibration_.scores):,} held-out normal rows look as "
+            "suspicious. "
+            + (f"A rate of {enough:g} would catch 90% of them. " if enough else "")
+            + "More normal rows, or more telling columns, may help."
+        )
+
     def _attack_proba(self, X: Any) -> np.ndarray:
         """The ensemble's probabilities, with 0 for the normal class."""
         if self.ensemble_ is None or X.shape[0] == 0:
@@ -168,7 +192,15 @@ class OpenSetClassifier(ClassifierMixin, AlarmModel):
     def _joined(self, attack_proba: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """Sum the square roots of the two rarities: either alone can raise an alarm, and together sooner."""
         known = self.attack_rarity_(_log_odds(attack_proba)) + np.log10(1 - _NOVELTY_SHARE)
-        novel = self.distance_rarity_(self._distance(self.normal_boxes_, codes)) + np.log10(_NOVELTY_SHARE)
+        novel = self.distance_rarity_(self._distance(self.normal_boxes_, codes))
+        # Past what the trial's rows can show, novelty rises slowly. Otherwise one stray normal row among
+        # a few held-out ones would lift the threshold above attacks that the ensemble is sure of.
+        beyond = np.maximum(novel - self.proven_rarity_, 0)
+        novel = (
+            np.minimum(novel, self.proven_rarity_)
+            + np.log10(1 + np.log(10) * beyond)
+            + np.log10(_NOVELTY_SHARE)
+        )
         return np.logaddexp(known * _ROOT, novel * _ROOT) / _ROOT
 
     def _judge(self, X: Any, codes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
