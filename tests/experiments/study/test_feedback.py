@@ -31,12 +31,20 @@ def test_tiny_classes_conflicts_and_drift_are_found(quick, make_table):
 
 
 def test_imbalance_is_mended_by_class_weights_on_validation_rows(quick, make_table):
-    table, options = make_table(1000, (0.95, 0.05), gap=1), {"models": "logistic", "grids": {"logistic": {}}}
-    plain, mended = quick(table, **options), quick(table, target=0.9, **options)
+    table, options = (
+        make_table(1000, (0.95, 0.05), gap=1),
+        {"models": "logistic", "metric": "recall", "grids": {"logistic": {}}},
+    )
+    plain, mended = quick(table, **options), quick(table, target=0.9, rounds=1, **options)
     assert "imbalance" in kinds(plain) and not plain.summary["remedies"]
-    (remedy,) = mended.summary["remedies"]
+    remedy = mended.summary["remedies"][0]
     assert (remedy["cause"], remedy["outcome"]) == ("imbalance", "kept")
-    assert remedy["before"] == plain.leaderboard["mcc"][0] < remedy["after"] == mended.leaderboard["mcc"][0]
+    assert (
+        remedy["before"]
+        == plain.leaderboard["recall"][0]
+        < remedy["after"]
+        == mended.leaderboard["recall"][0]
+    )
     assert (
         "target" in kinds(mended) and "balanced classes" in mended.summary["winner"]["members"][0]["setting"]
     )

@@ -115,7 +115,7 @@ class Bench:
             for step in self._steps(job):
                 if step not in self._done:
                     limit = patience or max(clock.left / 3, 3 * self.seconds(job.recipe, *step[2:]), 1)
-                    waiting[step] = self._trial(job.recipe, *step[1:], limit)
+                    waiting[step] = self._trial(job.recipe, step, limit)
         outcomes = dict(zip(waiting, self.call(list(waiting.values()), clock, task), strict=True))
         self._done |= {step: outcome for step, outcome in outcomes.items() if outcome.ok}
         return [
@@ -137,7 +137,8 @@ class Bench:
             for n in numbers
         ]
 
-    def _trial(self, recipe: Recipe, fold: int, rows: int, held: int, limit: float) -> Trial:
+    def _trial(self, recipe: Recipe, step: tuple, limit: float) -> Trial:
+        _, fold, rows, held = step
         arguments = {"estimator": recipe.build(self.problem.settings.seed), "rows": rows, "held": held}
         name = f"{recipe.title} with {recipe.setting}, fold {fold + 1}, {rows} rows"
         return Trial(name, trials.validate, self.problem.fold(fold, rows).table, arguments, limit)

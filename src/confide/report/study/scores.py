@@ -15,7 +15,7 @@ def confusion(summary: Summary) -> Blocks:
     names, counts = [str(name) for name in summary["data"]["classes"]], summary["test"]["confusion"]
     if len(names) <= _MOST_IN_MATRIX:
         return [Matrix(names, counts, "Test rows, shaded by their share of the true class.")]
-    mistakes = [
+    mistakes: list[list[Any]] = [
         [names[true], names[predicted], count]
         for true, row in enumerate(counts)
         for predicted, count in enumerate(row)
@@ -72,7 +72,7 @@ def per_class(summary: Summary) -> Blocks:
     caption = (
         "A study for each class, on the same split. The baseline is the accuracy of always giving one answer."
     )
-    titles = ["Class", "Stacked", "Distrust", Column("Model file", optional=True)]
+    titles: list[Any] = ["Class", "Stacked", "Distrust", Column("Model file", optional=True)]
     return [
         Table(columns, rows, caption),
         Folded("Each class's family winners and warnings", [Table(titles, details)]),

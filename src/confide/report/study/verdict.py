@@ -65,7 +65,7 @@ def verdict(summary: Summary) -> Blocks:
 def feedback(summary: Summary) -> Blocks:
     blocks: list[Any] = [_callout(finding) for finding in summary["findings"] if not finding["warning"]]
     if summary["remedies"]:
-        columns = [Column("Round", "d"), "Model", Column("Cause", optional=True), "Remedy"]
+        columns: list[Any] = [Column("Round", "d"), "Model", Column("Cause", optional=True), "Remedy"]
         columns += [Column("Before", ".4f"), Column("After", ".4f"), "Outcome"]
         keys = ("round", "model", "cause", "action", "before", "after", "outcome")
         caption = (
