@@ -87,7 +87,7 @@ def encode_rows(table: pa.Table, format: str) -> pa.Table | bytes:
     is_json = format == "jsonl"
     size = table.nbytes + is_json * table.num_rows * sum(map(len, table.column_names))
     if size > _MOST_BYTES_AT_ONCE and (half := table.num_rows // 2):
-        return b"".join(encode_rows(part, format) for part in (table[:half], table[half:]))  # type: ignore[misc]
+        return b"".join(encode_rows(part, format) for part in (table[:half], table[half:]))
     fields = []
     for name, column in zip(table.column_names, table.columns, strict=True):
         cells = _json_cells(column) if is_json else _cells(column, _csv_text, _PLAIN_IN_CSV).fill_null("")
