@@ -66,7 +66,7 @@ class Abstaining(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        vars(self).pop("curve_points_", None)
+        self.__dict__.pop("curve_points_", None)
         self._check_target()
         estimator = self._estimator()
         is_usable = hasattr(estimator, "predict_confidence") or hasattr(estimator, "predict_proba")

@@ -44,16 +44,16 @@ class Units(NamedTuple):
     def among(self, rows: np.ndarray) -> "Units":
         return Units(np.unique(self.number[rows], return_inverse=True)[1], self.is_staple[rows])
 
-    def count(self) -> int:
+    def total(self) -> int:
         return int(self.number.max(initial=-1)) + 1
 
     def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Whether each row is in one of `count` random units."""
-        return (rng.permutation(self.count()) < count)[self.number]
+        return (rng.permutation(self.total()) < count)[self.number]
 
     def trial_split(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Rows to learn from, and a row of each unit in the other quarter. A lone unit is in both."""
-        is_tried = self.draw(math.ceil(self.count() / 4), rng)
+        is_tried = self.draw(math.ceil(self.total() / 4), rng)
         first = self.first_rows()
         return np.flatnonzero(is_tried if is_tried.all() else ~is_tried), first[is_tried[first]]
 
@@ -121,7 +121,7 @@ def rows_needed(rate: float) -> int:
 
 def hold_out(of: Units, rate: float, rng: np.random.Generator) -> np.ndarray:
     """Choose the rows that set the threshold: a quarter of the units, or more if `rate` needs them."""
-    units, needed = of.count(), rows_needed(rate)
+    units, needed = of.total(), rows_needed(rate)
     spare = int((1 - _LEAST_TRAINING_SHARE) * units)
     if spare < needed:
         found = f"there are {units:,}. Add normal rows, or ask for a rate of {_least_rate(spare)} or more"

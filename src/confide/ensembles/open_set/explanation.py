@@ -180,5 +180,5 @@ def _span(low: float, high: float) -> str:
 
 def _spelled(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return str(int(value)) if value.is_integer() and abs(value) < 1e15 else f"{value:.6g}"
+        return str(int(value)) if value.is_integer() and abs(float(value)) < 1e15 else f"{value:.6g}"
     return "missing" if value is None else str(value)
