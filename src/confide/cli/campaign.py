@@ -27,7 +27,7 @@ def _names(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -
     multiple=True,
     help="The benign class; likewise.  [default: found by its name]",
 )
-@click.option("--full", is_flag=True, help="The paper's whole design. It takes about 20 times as long.")
+@click.option("--full", is_flag=True, help="The paper's whole design. It takes over ten times as long.")
 @click.option(
     "--bases",
     metavar="NAMES",
