@@ -1,6 +1,7 @@
 """Say what a model file or a table holds: what `confide inspect` does."""
 
 import os
+from textwrap import shorten
 from typing import Any
 
 from confide.models.file import describe, is_model_file, load
@@ -55,7 +56,7 @@ def _inspect_model(path: str | os.PathLike[str]) -> dict[str, Any]:
         return facts
     model = load_table_model(path)
     schema, estimator = model.schema, model.estimator
-    settings = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else {}
+    settings = model.final_step.get_params(deep=False) if hasattr(model.final_step, "get_params") else {}
     return facts | {
         "description": model.describe(),
         "parameters": {name: _plain(value) for name, value in settings.items()},
@@ -69,4 +70,6 @@ def _inspect_model(path: str | os.PathLike[str]) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    return value if isinstance(value, str | int | float | None) else " ".join(str(value).split())
+    return (
+        value if isinstance(value, str | int | float | None) else shorten(str(value), 100, placeholder=" …")
+    )

@@ -33,10 +33,10 @@ class TableModel:
         """One line on what the model is."""
         task = f"{len(self.classes_):,} classes of {self.schema.label!r}" if self.schema.label else "no label"
         budget = f", {100 * self.estimator.false_alarm_rate:g}% false alarms" if self.has_budget else ""
-        return f"{type(self._final).__name__}, {len(self.schema.features):,} features, {task}{budget}"
+        return f"{type(self.final_step).__name__}, {len(self.schema.features):,} features, {task}{budget}"
 
     @property
-    def _final(self) -> Any:
+    def final_step(self) -> Any:
         return self.estimator.steps[-1][1] if hasattr(self.estimator, "steps") else self.estimator
 
     @property
@@ -107,7 +107,7 @@ class TableModel:
             from confide.ensembles.confidence import confidence_of  # loads Numba, which `inspect` can spare
 
             proba = self.estimator.predict_proba(X)
-            confidence = confidence_of(proba, getattr(self._final, "confidence", "max"))
+            confidence = confidence_of(proba, getattr(self.final_step, "confidence", "max"))
             answers = {"prediction": self.classes_[proba.argmax(axis=1)], "confidence": confidence}
         if explain:
             alarms = np.flatnonzero(answers["alarm"])
