@@ -85,7 +85,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         if self.missing != "drop":
             return np.ones(len(X), dtype=bool)
         gaps = np.asarray(pd.isna(X))
-        return ~gaps[:, ~gaps.all(axis=0)].any(axis=1)
+        return np.asarray(~gaps[:, ~gaps.all(axis=0)].any(axis=1))
 
     @property
     def sources_(self) -> np.ndarray:

@@ -73,7 +73,7 @@ class BoxForest:
         )
         if typed:
             self.__dict__.update(
-                {name: np.require(array, requirements="CAWE") for name, array in state.items()}
+                {name: np.require(array, requirements=("C", "A", "W", "E")) for name, array in state.items()}
             )
         if not (typed and self._is_sound()):
             raise ConfideError("The model's boxes are damaged. Use an intact copy, or fit again.")

@@ -15,6 +15,7 @@ from numba.core import event
 from confide.support.progress import logger
 
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_STEP_OPTIONS: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
 # Numba's cache does not notice a change to a callee in another file. These files hold such callees.
 _CALLED_FROM_OTHER_FILES = ("descending.py", "intrinsics.py", "splitting.py")
 _CALLEES_DIGEST = zlib.crc32(
@@ -41,7 +42,7 @@ def lean_kernel(function: Callable[..., Any]) -> Any:
 
 def step(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call. Like a lean kernel, it cannot allocate."""
-    return njit(**_OPTIONS | {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False})(function)
+    return njit(**_OPTIONS, **_STEP_OPTIONS)(function)
 
 
 class _CompileNotice(event.Listener):
