@@ -11,6 +11,8 @@ from confide.ensembles.sampling import Draws, draw_features
 
 UNSURE_SHARE = 0.4  # with no threshold given, this share of the rows counts as unsure
 TREES_SURE_FROM = 0.9  # trees mostly agree, so a share of the rows would say nothing
+# Later detectors confirm whichever rows the first took for inliers, so one detector's word is not enough.
+_DETECTORS_BEFORE_BOOSTING = 5
 
 
 class LearnerRule:
@@ -68,5 +70,7 @@ class InlierRule(EnsembleRule):
         return draw_features(shape[1], detectors.inlier_column_share(self.trainer.bases, shape), seed)
 
     def _gaining(self, newest: list[Any]) -> np.ndarray:
-        contamination = detectors.contamination_of(self.trainer.bases)
-        return detectors.sure_inliers(self._mean_proba(newest)[:, 1], contamination)
+        scores = self._mean_proba(newest)[:, 1]
+        if self._count < _DETECTORS_BEFORE_BOOSTING:
+            return np.zeros(len(scores), bool)
+        return detectors.sure_inliers(scores, detectors.contamination_of(self.trainer.bases))
