@@ -114,6 +114,14 @@ def test_threads_do_not_change_the_default_on_a_table_that_they_share():
     np.testing.assert_array_equal(one.predict_proba(table), four.predict_proba(table))
 
 
+@pytest.mark.parametrize("conflicts", [0, 3, 200])
+def test_growing_ahead_gives_the_trees_of_one_at_a_time(conflicts):
+    table, labels = np.vstack((X, X[:conflicts])), np.append(numbers, (numbers[:conflicts] + 1) % 3)
+    models = (ConfidenceBoosting(DecisionTree(), 15, conf_thr=0.8, n_jobs=n, random_state=0) for n in (1, 4))
+    one, four = (model.fit(table, labels).forest_ for model in models)
+    np.testing.assert_array_equal(one.threshold, four.threshold)
+
+
 def test_noisy_labels_get_larger_leaves_and_fine_structure_does_not():
     rng = np.random.default_rng(0)
     points = rng.random((6000, 2))

@@ -6,7 +6,13 @@ from typing import Any
 
 from confide.ensembles import detectors
 from confide.ensembles.base import ConfidenceEnsemble, Trainer
-from confide.ensembles.boosting_rules import TREES_SURE_FROM, EnsembleRule, InlierRule, LearnerRule
+from confide.ensembles.boosting_rules import (
+    TREES_SURE_FROM,
+    EnsembleRule,
+    InlierRule,
+    LearnerRule,
+    LookaheadRule,
+)
 from confide.ensembles.confidence import Measure
 from confide.ensembles.foreign_learners import ForeignLearners
 from confide.ensembles.sampling import Draws
@@ -118,9 +124,9 @@ class ConfidenceBoosting(ConfidenceEnsemble):
 
     def _train(self, trainer: Trainer, draws: Draws, threads: int) -> TreeLearners | ForeignLearners:
         self.boost_on_ = self._rule_name()
-        rule = self._make_rule(trainer, draws)
         n_base = self.n_base or (64 if self.clf is None else 20)
         seeds = inputs.draw_seeds(self.random_state, n_base)
+        rule = self._make_rule(trainer, draws, seeds)
         learners: list[Any] = []
         for first in range(0, n_base, rule.per_round):
             if learners:
@@ -137,10 +143,12 @@ class ConfidenceBoosting(ConfidenceEnsemble):
             fitted.sharpness = sharpness
         return fitted
 
-    def _make_rule(self, trainer: Trainer, draws: Draws) -> LearnerRule:
+    def _make_rule(self, trainer: Trainer, draws: Draws, seeds: list[int]) -> LearnerRule:
         by_trees = self.boost_on_ == "ensemble" and self._grows_trees()
         threshold = self._fixed_threshold() or (TREES_SURE_FROM if by_trees else None)
         settings = trainer, draws, self.learning_rate, threshold, self.confidence
         if by_trees and isinstance(trainer, TreeTrainer):
             return TreeRule(*settings, adapts_size=self.sampling_ratio is None, adapts_trees=self.clf is None)
+        if self.boost_on_ == "learner" and isinstance(trainer, TreeTrainer):
+            return LookaheadRule(*settings, seeds=seeds)
         return _RULES[self.boost_on_](*settings)

@@ -1,6 +1,8 @@
 """The rules of boosting: after each round, which rows gain weight, and what the next round looks like."""
 
 import math
+from collections import deque
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,7 @@ import numpy as np
 from confide.ensembles import detectors
 from confide.ensembles.confidence import Measure, confidence_of
 from confide.ensembles.sampling import Draws, draw_features
+from confide.support.threads import thread_map
 
 UNSURE_SHARE = 0.4  # with no threshold given, this share of the rows counts as unsure
 TREES_SURE_FROM = 0.9  # trees mostly agree, so a share of the rows would say nothing
@@ -44,6 +47,35 @@ class LearnerRule:
     def _unsure(self, confidence: np.ndarray) -> np.ndarray:
         place = int(UNSURE_SHARE * len(confidence))
         return confidence < (self.threshold or np.partition(confidence, place)[place])
+
+
+class LookaheadRule(LearnerRule):
+    """Eq. 9 over confide's trees, with the same result, on several cores where that is possible.
+
+    A fully grown tree is often sure of every row, and so leaves the weights as they were. While that
+    lasts, the next trees are grown at once, and thrown away if an earlier one turns out to move a weight.
+    """
+
+    def __init__(self, *settings: Any, seeds: list[int]) -> None:
+        super().__init__(*settings)
+        self.seeds_left, self.grown_ahead, self.is_steady = deque(seeds), deque[Any](), True
+
+    def train_round(self, unfitted: list[Any], seeds: list[int], threads: int) -> list[Any]:
+        if not self.grown_ahead:
+            sampler, train = self.draws.sampler(self.boost), self.trainer.train
+            coming = islice(self.seeds_left, threads if self.is_steady else 1)
+            self.grown_ahead += thread_map(
+                lambda seed: train(seed, sampler.draw(seed), None), coming, threads
+            )
+        self.seeds_left.popleft()
+        return [self.grown_ahead.popleft()]
+
+    def _gaining(self, newest: list[Any]) -> np.ndarray:
+        gaining = super()._gaining(newest)
+        self.is_steady = not gaining.any()
+        if not self.is_steady:
+            self.grown_ahead.clear()
+        return gaining
 
 
 class EnsembleRule(LearnerRule):
