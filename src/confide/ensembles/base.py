@@ -54,8 +54,8 @@ class ConfidenceEnsemble(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Train afresh. With a detector as the base, `y` is ignored."""
-        for stale in [name for name in vars(self) if name.endswith("_") or name == "_cache"]:
-            delattr(self, stale)
+        inputs.forget_fit(self)
+        self.__dict__.pop("_cache", None)
         self._check_parameters()
         bases, threads = self._bases(), thread_count(self.n_jobs)
         own_trees = len(bases) == 1 and type(bases[0]) is DecisionTree
@@ -259,7 +259,7 @@ class ConfidenceEnsemble(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         self._check_fusion_parameters()
 
     def _check_fusion_parameters(self) -> None:
-        threshold, count, share, jobs = self.conf_thr, self.n_decisors, self.perc_decisors, self.n_jobs
+        threshold, count, share = self.conf_thr, self.n_decisors, self.perc_decisors
         is_threshold = threshold in (None, "auto") or inputs.is_share(threshold)
         inputs.require("conf_thr", threshold, is_threshold, "'auto', None or in (0, 1]")
         inputs.require(
@@ -267,8 +267,7 @@ class ConfidenceEnsemble(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         )
         inputs.require("perc_decisors", share, share is None or inputs.is_share(share), "None or in (0, 1]")
         inputs.require("weighted", self.weighted, self.weighted in (True, False), "True or False")
-        is_jobs = jobs is None or (isinstance(jobs, int | np.integer) and jobs != 0)
-        inputs.require("n_jobs", jobs, is_jobs, "None or an integer other than 0")
+        inputs.check_jobs(self.n_jobs)
         check_measure(self.confidence)
 
     def __sklearn_is_fitted__(self) -> bool:

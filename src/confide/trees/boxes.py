@@ -12,6 +12,7 @@ import numpy as np
 
 from confide.support.errors import ConfideError
 from confide.support.threads import thread_map
+from confide.trees.forest import ready_for_kernels
 from confide.trees.jit import kernel, step
 
 _MOST_CELLS = 4_000_000  # boxes × columns in a forest: wide tables get fewer, larger boxes
@@ -67,14 +68,10 @@ class BoxForest:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Kernels check no bounds, so boxes that come from outside are checked whole.
-        typed = set(state) == set(_LAYOUT) and all(
-            isinstance(array, np.ndarray) and (array.dtype, array.ndim) == _LAYOUT[name]
-            for name, array in state.items()
-        )
+        arrays = dict(state)
+        typed = set(arrays) == set(_LAYOUT) and not ready_for_kernels(arrays, _LAYOUT)
         if typed:
-            self.__dict__.update(
-                {name: np.require(array, requirements=("C", "A", "W", "E")) for name, array in state.items()}
-            )
+            self.__dict__.update(arrays)
         if not (typed and self._is_sound()):
             raise ConfideError("The model's boxes are damaged. Use an intact copy, or fit again.")
 

@@ -1,6 +1,6 @@
 """Stage 4: any number of fitted trees, in flat arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any
 
@@ -72,11 +72,8 @@ class Forest:
 
     def _fault(self) -> str | None:
         """Kernels check no bounds, so a forest that comes from outside is checked whole."""
-        for name, (dtype, ndim) in _LAYOUT.items():
-            array = getattr(self, name)
-            if not isinstance(array, np.ndarray) or array.dtype != dtype or array.ndim != ndim:
-                return f"{name} has the wrong type"
-            self.__dict__[name] = np.require(array, requirements=("C", "A", "W", "E"))
+        if mistyped := ready_for_kernels(vars(self), _LAYOUT):
+            return f"{mistyped} has the wrong type"
         n_nodes, sizes = len(self.feature), np.diff(self.roots)
         if not (len(self.threshold) == len(self.missing_right) == n_nodes == len(self.children) / 2):
             return "their arrays differ in length"
@@ -97,6 +94,16 @@ class Forest:
         if not ((self.values >= 0).all() and np.allclose(self.values.sum(axis=1), 1)):
             return "a leaf does not hold probabilities"
         return None
+
+
+def ready_for_kernels(state: dict[str, Any], layout: Mapping[str, tuple[type, int]]) -> str | None:
+    """Make loaded arrays plain and contiguous, in place. Returns the name of one of another type or rank."""
+    for name, (dtype, ndim) in layout.items():
+        array = state[name]
+        if not isinstance(array, np.ndarray) or array.dtype != dtype or array.ndim != ndim:
+            return name
+        state[name] = np.require(array, requirements=("C", "A", "W", "E"))
+    return None
 
 
 _LAYOUT = {

@@ -160,6 +160,17 @@ def require(name: str, value: Any, holds: bool, expected: str) -> None:
         raise ConfideError(f"{name} must be {expected}, not {value!r}.")
 
 
+def check_jobs(n_jobs: Any) -> None:
+    is_jobs = n_jobs is None or (isinstance(n_jobs, int | np.integer) and n_jobs != 0)
+    require("n_jobs", n_jobs, is_jobs, "None or an integer other than 0")
+
+
+def forget_fit(estimator: Any) -> None:
+    """Drop every fitted attribute, so that a refit keeps nothing of the last."""
+    for name in [name for name in vars(estimator) if name.endswith("_")]:
+        delattr(estimator, name)
+
+
 def is_count(value: Any) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= 1
 

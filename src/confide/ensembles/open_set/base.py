@@ -92,12 +92,9 @@ class AlarmModel(BaseEstimator, metaclass=ABCMeta):
         return self.drift_monitor().update(X).drifted()
 
     def _start_fit(self, X: Any) -> tuple[Any, np.ndarray, np.random.Generator]:
-        for stale in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, stale)
+        inputs.forget_fit(self)
         budget.rows_needed(self.false_alarm_rate)
-        jobs = self.n_jobs
-        is_jobs = jobs is None or (isinstance(jobs, int | np.integer) and jobs != 0)
-        inputs.require("n_jobs", jobs, is_jobs, "None or an integer other than 0")
+        inputs.check_jobs(self.n_jobs)
         X = inputs.check_table(self, X, reset=True)
         self.encoder_ = inputs.fit_encoder(X)
         return X, codes_of(self.encoder_, X), np.random.default_rng(inputs.draw_seeds(self.random_state, 1))
