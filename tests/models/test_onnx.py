@@ -135,6 +135,8 @@ def test_a_column_that_varies_in_its_last_digits_goes_in_as_doubles(tmp_path):
         == model.predict(frame).tolist()
         == frame["label"].tolist()
     )
+    between = frame.assign(level=frame["level"] + 0.5)  # each is on a threshold or beside one
+    assert run(tmp_path / "m.onnx", between)[0].tolist() == model.predict(between).tolist()
     frame["level"] += 2**60
     with pytest.raises(ConfideError, match="'level' have more digits than a double"):
         export_onnx(fit_table(frame, "label", keep=["level"]), tmp_path / "m.onnx")

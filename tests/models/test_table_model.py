@@ -6,7 +6,17 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from confide import ConfideError, evaluate, fit_table, metrics, predict_file, read_table
+from confide import (
+    ConfideError,
+    OpenSetClassifier,
+    TableModel,
+    evaluate,
+    fit_table,
+    load_dataset,
+    metrics,
+    predict_file,
+    read_table,
+)
 from confide.tables.formats import blocks
 from confide.tables.synthetic import network_flows
 
@@ -194,3 +204,56 @@ def test_awkward_columns_and_a_class_of_one_row():
     model = fit_table(frame, "label", params=SMALL)
     assert evaluate(model, frame)["accuracy"] > 0.95
     assert len(model.score_rows(frame[:1])) == 1
+
+
+@pytest.mark.parametrize("written", ["{} ms", "{}%", "${}"])
+def test_numbers_with_a_unit_give_the_model_of_plain_numbers(tmp_path, written):
+    dressed = TRAIN.assign(duration=TRAIN["duration"].map(written.format))
+    dressed.to_csv(tmp_path / "train.csv", index=False)
+    expected = fit_table(TRAIN, "label").predict_proba(TRAIN)
+    for data in (tmp_path / "train.csv", read_table(tmp_path / "train.csv")):
+        model = fit_table(data, "label")
+        np.testing.assert_array_equal(model.predict_proba(tmp_path / "train.csv"), expected)
+    np.testing.assert_array_equal(model.predict_proba(TRAIN), expected)
+    with pytest.raises(ConfideError, match="holds text such as '3 h'"):
+        model.predict(TRAIN.assign(duration="3 h"))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx"])
+def test_a_last_row_of_totals_gets_no_answer(guard, tmp_path, suffix):
+    rows = NEW.head(150)
+    totals = rows.select_dtypes("number").sum().to_frame().T.assign(**{rows.columns[0]: "Total"})
+    write = pd.DataFrame.to_csv if suffix == "csv" else pd.DataFrame.to_excel
+    write(pd.concat([rows, totals]), tmp_path / f"new.{suffix}", index=False)
+    assert predict_file(guard, tmp_path / f"new.{suffix}", tmp_path / "out.csv").rows == len(rows)
+
+
+def test_evaluate_scores_the_rows_that_training_never_saw_apart(tmp_path):
+    noisy = [
+        frame.assign(label=frame["label"].sample(frac=1, random_state=0).tolist()) for frame in (TRAIN, NEW)
+    ]
+    model = fit_table(noisy[0], "label", method="single")
+    pd.concat(noisy).to_csv(tmp_path / "both.csv", index=False)
+    both, new = evaluate(model, tmp_path / "both.csv"), evaluate(model, noisy[1])
+    assert both["mcc"] > 0.3 > new["mcc"]
+    assert (both["new_rows"]["rows"], both["new_rows"]["mcc"]) == (len(NEW), new["mcc"])
+    assert evaluate(model, noisy[0])["new_rows"] == {
+        "rows": 0,
+        "mcc": None,
+        "mcc_interval": None,
+        "accuracy": None,
+    }
+
+
+@pytest.mark.parametrize("options", [{"label": "label", "normal": "normal"}, {}])
+def test_recalibrating_leaves_out_attacks_and_refuses_the_training_rows(options):
+    model = fit_table(TRAIN, **options)
+    expected = model.recalibrate(NEW[NEW["label"] == "normal"].drop(columns="label")).estimator.threshold_
+    assert model.recalibrate(NEW).estimator.threshold_ == expected
+    with pytest.raises(ConfideError, match="was in training"):
+        model.recalibrate(TRAIN)
+
+
+def test_the_normal_class_that_a_guard_found_by_itself_is_the_models():
+    dataset = load_dataset(TRAIN, "label")
+    assert TableModel(dataset.schema, OpenSetClassifier().fit(dataset.X, dataset.y)).normal_class == "normal"

@@ -101,6 +101,19 @@ def test_keep_and_drop_overrule_by_name_or_position():
         load_dataset(frame, "lable")
 
 
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d %H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M:%S"]
+)
+def test_a_kept_timestamp_is_seconds_in_any_spelling(form):
+    X = load_dataset(table(when=TIMES.dt.strftime(form)), "label", keep="when").X
+    assert X["when"].tolist() == [moment.timestamp() for moment in TIMES]
+
+
+def test_a_kept_timestamp_whose_day_and_month_could_swap_is_refused():
+    with pytest.raises(ConfideError, match=r"'when' cannot be kept.*day or the month first"):
+        load_dataset(table(when=["01/02/2024", "03/04/2024"] * 200), "label", keep="when")
+
+
 def test_labels_of_mixed_types_are_all_classes():
     labels = np.array([0, 1.0, "1", "0"] * 99 + ["worm", "none", 0, 0], object)
     assert set(load_dataset(table(labels), "label").y) == {"0", "1", "worm", "none"}

@@ -59,8 +59,20 @@ def test_extreme_numbers_stay_finite_and_distinct(missing, scale):
         {"huge": [-1e308, 0, 1e308], "far": 2**53 + np.array([0, 1000, 2000]), "tiny": [0, 1e-300, 2e-300]}
     )
     fitted = Preprocessor(missing, scale).fit(table)
-    assert fitted.transform(table).T.tolist() == [[0, 0.5, 1]] * 3
+    assert fitted.transform(table).T.tolist() == [[0, 0.5, 1] if scale else [-1, 0, 1]] * 3
     assert np.isfinite(fitted.transform(table.assign(far=np.nan, tiny=1e308))).all()
+
+
+def test_one_wild_cell_does_not_flatten_its_column():
+    table = pd.DataFrame({"bytes": [*range(2000), 1e308]})
+    assert (np.diff(Preprocessor(scale=False).fit_transform(table)[:, 0]) > 0).all()
+
+
+def test_a_number_that_is_only_there_or_not_is_kept():
+    fitted = Preprocessor().fit(pd.DataFrame({"flag": [1, np.nan, 1], "same": 5, "empty": np.nan}))
+    assert fitted.get_feature_names_out().tolist() == ["flag=1"]
+    assert fitted.transform(pd.DataFrame({"flag": [1], "same": 5, "empty": np.nan})).tolist() == [[1]]
+    assert fitted.transform(pd.DataFrame({"flag": [np.nan], "same": 5, "empty": np.nan})).tolist() == [[0]]
 
 
 def test_max_columns_keeps_the_marker_of_a_rare_class():

@@ -3,7 +3,9 @@ import pandas as pd
 import pytest
 
 from confide import ConfideError
-from confide.tables.splits import folds, holdout, row_hashes, stratified_order, time_order
+from confide.tables.repeats import row_hashes
+from confide.tables.splits import folds, holdout, stratified_order
+from confide.tables.times import time_order
 
 Y = np.repeat(["a", "b", "c", "d"], [900, 97, 2, 1])
 

@@ -23,20 +23,24 @@ LABELS = ["ok", "bad", "ok", "odd", "bad", "ok"]
 def test_text_becomes_codes_commonest_first(make, repeats):
     table = make({name: cells * repeats for name, cells in COLUMNS.items()})
     expected = [[0, 1], [2, np.nan], [0, 3], [np.nan, 4], [1, np.inf], [0, 6]]
-    np.testing.assert_array_equal(ColumnEncoder().fit(table).transform(table), expected * repeats)
+    np.testing.assert_array_equal(ColumnEncoder.of(table).transform(table), expected * repeats)
 
 
 def test_a_category_is_found_however_the_batch_typed_it():
-    encoder = ColumnEncoder().fit(pd.DataFrame({"port": ["80", "80", "http", "ftp", "ftp", "ftp"]}))
+    encoder = ColumnEncoder.of(pd.DataFrame({"port": ["80", "80", "http", "ftp", "ftp", "ftp"]}))
     np.testing.assert_array_equal(encoder.transform(pd.DataFrame({"port": [80.0, 22.0]})), [[1], [np.nan]])
 
 
-def test_a_word_among_numbers_is_announced_in_training_and_refused_later(caplog):
-    words = pd.DataFrame({"bytes": ["1", "2", "n/a"]})
-    ColumnEncoder().fit(words)
-    assert "'bytes' is read as categories" in caplog.text
-    with pytest.raises(ConfideError, match=r"'bytes' held numbers.*'n/a'"):
-        ColumnEncoder().fit(words[:2]).transform(words)
+def test_a_few_words_among_numbers_are_missing_and_a_new_word_is_refused(caplog):
+    cells = pd.DataFrame({"bytes": [*map(str, range(30)), "?", "timeout"]})
+    encoder = ColumnEncoder.of(cells)
+    np.testing.assert_array_equal(encoder.transform(cells)[:, 0], [*range(30), np.nan, np.nan])
+    assert "1 other cell(s) are read as missing: 'timeout'" in caplog.text
+    np.testing.assert_array_equal(
+        encoder.transform(pd.DataFrame({"bytes": ["N/A", "7.5"]})), [[np.nan], [7.5]]
+    )
+    with pytest.raises(ConfideError, match=r"'bytes' held numbers.*'many'"):
+        encoder.transform(pd.DataFrame({"bytes": ["many"]}))
 
 
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import sys
 from importlib import import_module
 from typing import Any
@@ -24,6 +25,9 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         hasten_imports()
+        # A service manager's stop is taken like Ctrl-C: a stream keeps its answers, and no draft is left.
+        previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, previous))
         try:
             with feedback(quiet=ctx.params["quiet"]):
                 return super().invoke(ctx)

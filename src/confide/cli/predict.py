@@ -1,6 +1,5 @@
 """`confide predict`: answer for each row of a file or a stream."""
 
-import signal
 from typing import Any
 
 import click
@@ -40,9 +39,6 @@ def command(ctx: click.Context, model: str, data: tuple[str, ...], **options: An
     from confide.tables.writing import refuse_overwrite
 
     refuse_overwrite(options["out"], [model])
-    # A service manager's stop is taken like Ctrl-C: a stream keeps its answers, and a file leaves no draft.
-    previous = signal.signal(signal.SIGTERM, signal.default_int_handler)
-    ctx.call_on_close(lambda: signal.signal(signal.SIGTERM, previous))
     summary = predict_file(load_table_model(model), data or "-", **options)
     for line in render_predictions(summary).splitlines():
         logger.info(line)

@@ -19,6 +19,7 @@ from confide.ensembles.open_set.columns import codes_of
 from confide.ensembles.open_set.labels import answers_with, unused_label
 from confide.metrics.open_set import RiskCoverage, risk_coverage
 from confide.support.errors import ConfideError, name_some
+from confide.tables.encoding import ColumnEncoder
 from confide.trees import inputs
 
 _HELD_OUT_SHARE = 0.25
@@ -178,4 +179,4 @@ def _units(X: Any) -> np.ndarray:
         X = X @ np.random.default_rng(0).random((X.shape[1], 4))
     elif isinstance(X, np.ndarray):
         X = X.reshape(len(X), -1)
-    return Units.of(codes_of(inputs.fit_encoder(X), X)).number
+    return Units.of(codes_of(ColumnEncoder.of(X), X)).number

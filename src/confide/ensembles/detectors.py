@@ -4,7 +4,6 @@ import sys
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
 
 from confide.support.errors import ConfideError
 
@@ -70,6 +69,8 @@ def _fit_reseeding(detector: Any, X: Any) -> None:
 
 
 def _scores_rows_alone(detector: Any, X: Any) -> bool:
+    from sklearn.utils import _safe_indexing
+
     rows = np.arange(min(X.shape[0], 100))
     whole = detector.decision_function(_safe_indexing(X, rows))
     try:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from confide.ensembles.stumps import STUMP, add_stumps, boost_round, bucket_table
 from confide.support.errors import ConfideError, name_some
+from confide.tables.encoding import ColumnEncoder
 from confide.trees import inputs
 from confide.trees.binning import bin_table
 
@@ -54,7 +55,7 @@ class LogitBoost(ClassifierMixin, BaseEstimator):
         weights = np.ones(len(labels)) if weights is None else weights / weights.max()
         if len(seen := classes[np.bincount(labels, weights) > 0]) < 2:
             raise ConfideError(f"There is one class only, {name_some(seen)}. Add rows of another.")
-        encoder = inputs.fit_encoder(X)
+        encoder = ColumnEncoder.of(X)
         rows = inputs.encode(encoder, X)
         if not weights.all():  # a row of no weight must not even move a threshold
             kept = np.flatnonzero(weights)

@@ -33,7 +33,7 @@ class TreeTrainer:
         self.base, self.n_classes, self.labels, self.threads = base, len(classes), labels, threads
         weights = inputs.check_weights(weights, len(labels), base.class_weight, classes, labels)
         self.weights, self.is_weighted = integer_weights(weights, len(labels)), weights is not None
-        self.encoder = inputs.fit_encoder(X)
+        self.encoder = ColumnEncoder.of(X)
         self.X = inputs.encode(self.encoder, X)
         self.table = bin_table(self.X, threads)
         self.varying = self.table.varying_features()
@@ -99,9 +99,7 @@ class TreeLearners:
         tree, forest, encoder = clone(self.base), self.forest.tree(index), self.encoder
         if (columns := self.features[index]) is not None:
             own = np.searchsorted(columns, forest.feature).astype(np.uint32)
-            forest, encoder = replace(forest, n_features=len(columns), feature=own), ColumnEncoder()
-            known = self.encoder.categories
-            encoder.categories = {at: known[column] for at, column in enumerate(columns) if column in known}
+            forest, encoder = replace(forest, n_features=len(columns), feature=own), encoder.among(columns)
         tree.classes_, tree.encoder_, tree.forest_ = np.arange(forest.n_classes), encoder, forest
         tree.__dict__.update(n_features_in_=forest.n_features, _columns=None)
         return tree

@@ -8,7 +8,7 @@ from confide.models.file import describe, is_model_file, load
 from confide.models.table_model import TableModel
 from confide.support.errors import ConfideError
 from confide.tables.names import unique_names
-from confide.tables.reading import Data, is_frame, list_paths
+from confide.tables.reading import Data, is_in_memory, list_paths
 from confide.tables.schema import Schema
 
 
@@ -40,7 +40,7 @@ def _schema_of(estimator: Any, path: str | os.PathLike[str]) -> Schema:
 
 def inspect(target: Data, label: str | int | None = None, **options: Any) -> dict[str, Any]:
     """Plain data about a model file or a table; "kind" says which. `options` are those of `load_dataset`."""
-    if not is_frame(target):
+    if not is_in_memory(target):
         target = list_paths(target)
         if len(target) == 1 and os.path.isfile(target[0]) and is_model_file(target[0]):
             return _inspect_model(target[0])

@@ -4,7 +4,6 @@ import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
-from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -24,7 +23,7 @@ from confide.tables.formats.source import Batch, Job, ReadOptions, Source, text_
 from confide.tables.labels import find_class
 from confide.tables.names import find_columns
 from confide.tables.pipeline import in_order
-from confide.tables.reading import Data, is_frame, list_paths, open_sources
+from confide.tables.reading import Data, is_in_memory, list_paths, open_sources
 from confide.tables.writing import RowWriter, encode_rows, output_format, refuse_overwrite
 
 _DRIFT_ROWS_PER_BLOCK = 2000
@@ -68,7 +67,7 @@ def predict_file(
     `alarms_only` keeps the rows whose answer is not `normal`, and numbers them. `scheduler` is the
     address or client of a Dask cluster to score on. `reading` takes the options of `read_table`.
     """
-    if not is_frame(data):
+    if not is_in_memory(data):
         data = list_paths(data)
         refuse_overwrite(out, data)
     if false_alarm_rate is not None:
@@ -237,7 +236,7 @@ def _on_one_thread(model: TableModel) -> TableModel:
     """Blocks already run on every core, so threads within a block would only contend."""
     if not hasattr(model.estimator, "n_jobs"):
         return model
-    return TableModel(model.schema, copy(model.estimator).set_params(n_jobs=1))
+    return model.with_params(n_jobs=1)
 
 
 def _places(batch: Batch) -> np.ndarray:

@@ -1,6 +1,6 @@
 """A fitted estimator together with the schema of its training table, so that raw rows go in."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from copy import copy
 from functools import partial
 from typing import Any
@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from confide.support.errors import ConfideError
-from confide.tables.conforming import Conformer, InputCheck
-from confide.tables.formats.source import ReadOptions
-from confide.tables.labels import benign_class
-from confide.tables.reading import Data, open_sources
+from confide.ensembles.detectors import final_step
+from confide.support.errors import ConfideError, name_some
+from confide.support.progress import logger
+from confide.tables.conforming import Conformer
+from confide.tables.formats.source import Batch, ReadOptions
+from confide.tables.labels import benign_class, class_key, guess_label, normal_among
+from confide.tables.names import match_names
+from confide.tables.reading import Data
+from confide.tables.repeats import are_remembered
 from confide.tables.schema import Schema
 
 
@@ -20,11 +24,13 @@ class TableModel:
     """Answers for raw rows: a DataFrame or files. Columns match by name and take the schema's types.
 
     `estimator` is any fitted classifier, detector or Pipeline that takes frames like `Dataset.X`.
+    `training_hashes`, from `remember_rows`, lets `evaluate` tell the rows that it was trained on.
     """
 
-    def __init__(self, schema: Schema, estimator: Any) -> None:
+    def __init__(self, schema: Schema, estimator: Any, training_hashes: np.ndarray | None = None) -> None:
         self.schema = schema
         self.estimator = estimator
+        self.training_hashes = training_hashes
 
     def __repr__(self) -> str:
         return f"<TableModel: {self.describe()}>"
@@ -37,7 +43,7 @@ class TableModel:
 
     @property
     def final_step(self) -> Any:
-        return self.estimator.steps[-1][1] if hasattr(self.estimator, "steps") else self.estimator
+        return final_step(self.estimator)
 
     @property
     def classes_(self) -> np.ndarray:
@@ -54,7 +60,7 @@ class TableModel:
         """The answer that is not an alarm, or None if no class is known or named as benign."""
         if self.schema.label is None:
             return 0
-        return getattr(self.estimator, "normal_label", benign_class(self.classes_.tolist()))
+        return getattr(self.estimator, "normal_label_", benign_class(self.classes_.tolist()))
 
     def predict(self, data: Data, **reading: Any) -> np.ndarray:
         return np.concatenate(self._each_batch(self.estimator.predict, data, reading))
@@ -76,17 +82,33 @@ class TableModel:
         return pd.concat(self._each_batch(lambda X: X, data, reading), ignore_index=True)
 
     def recalibrate(self, normal_data: Data, **reading: Any) -> "TableModel":
-        """Reset the alarm threshold from a site's own normal rows."""
+        """Reset the alarm threshold from a site's own normal rows. Rows labelled otherwise are left out."""
         self.require_budget("Recalibrating")
-        self.estimator.recalibrate(self.features(normal_data, **reading))
+        X = self._normal_rows(normal_data, ReadOptions(**reading))
+        # New rows of a few kinds may all have been seen before, but not new rows that mostly differ.
+        if self.repeats_training(X).all() and X.duplicated().mean() < 0.5:
+            raise ConfideError(
+                "Every one of these rows was in training, and such rows would set too low a threshold. "
+                "Give newer normal rows."
+            )
+        self.estimator.recalibrate(X)
         return self
+
+    def repeats_training(self, X: pd.DataFrame) -> np.ndarray:
+        """Which rows of a frame of `features` are known to have the features of a training row."""
+        hashes = self.training_hashes
+        return np.zeros(len(X), bool) if hashes is None else are_remembered(X, hashes)
+
+    def with_params(self, **params: Any) -> "TableModel":
+        """A model that shares this one's learners, with parameters that need no refit changed."""
+        return TableModel(self.schema, copy(self.estimator).set_params(**params), self.training_hashes)
 
     def with_false_alarm_rate(self, rate: float) -> "TableModel":
         """A model that shares this one's learners but keeps another budget."""
         self.require_budget("A false-alarm rate")
-        estimator = copy(self.estimator).set_params(false_alarm_rate=rate)
-        _ = estimator.threshold_  # refuses now, rather than in mid-stream, a rate that is too small
-        return TableModel(self.schema, estimator)
+        model = self.with_params(false_alarm_rate=rate)
+        _ = model.estimator.threshold_  # refuses now, rather than in mid-stream, a rate that is too small
+        return model
 
     def require_budget(self, what: str) -> None:
         if not self.has_budget:
@@ -119,15 +141,29 @@ class TableModel:
     def _each_batch(
         self, work: Callable[[pd.DataFrame], Any], data: Data, reading: dict[str, Any]
     ) -> list[Any]:
-        conform = Conformer(self.schema)
-        results = []
-        for source in open_sources(data, ReadOptions(**reading), self.schema.expected()):
-            check = InputCheck(self.schema, source, lenient=False)
-            for job in source.jobs:
-                X, findings = conform(job())
-                check.add(findings)
-                results += [work(X)] if len(X) else []
-            check.finish()
-        if not results:
-            raise ConfideError("There are no rows to predict.")
-        return results
+        return _some(Conformer(self.schema).each_batch(lambda X, _: work(X), data, ReadOptions(**reading)))
+
+    def _normal_rows(self, data: Data, options: ReadOptions) -> pd.DataFrame:
+        conform, label = Conformer(self.schema), self.schema.label
+
+        def read(X: pd.DataFrame, batch: Batch) -> tuple[pd.DataFrame, pd.Series]:
+            others = set(batch.names).difference(self.schema.features)
+            name = match_names([label], others).get(label) if label else guess_label(sorted(others))
+            return X, pd.Series(conform.labels(batch, name) if name else [None] * len(X), dtype=object)
+
+        parts = zip(*_some(conform.each_batch(read, data, options, ("*",))), strict=True)
+        X, labels = (pd.concat(part, ignore_index=True) for part in parts)
+        found = labels.dropna().unique().tolist()
+        normal = self.normal_class if label else normal_among(found)
+        attacks = [name for name in found if normal is not None and class_key(name) != class_key(normal)]
+        if attacks and (is_attack := labels.isin(attacks)).all():
+            raise ConfideError(f"Every row is labelled {name_some(attacks)}. Give rows that are {normal!r}.")
+        if attacks:
+            logger.warning(f"Left out {is_attack.sum():,} rows that are labelled {name_some(attacks)}.")
+        return X[~labels.isin(attacks)]
+
+
+def _some(results: Iterable[Any]) -> list[Any]:
+    if listed := list(results):
+        return listed
+    raise ConfideError("There are no rows of data.")

@@ -4,14 +4,13 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-import pandas as pd
-
 from confide.models.table_model import TableModel
 from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
 from confide.tables.dataset import Columns, load_dataset
 from confide.tables.labels import find_class
 from confide.tables.reading import Data
+from confide.tables.repeats import remember_rows, row_hashes
 
 METHODS = ("boosting", "bagging", "single")
 DEFAULT_FALSE_ALARM_RATE = 0.01
@@ -54,8 +53,9 @@ def fit_table(
     dataset = load_dataset(
         data, label, keep=keep, drop=drop, least_classes=2 if normal is None else 1, **reading
     )
+    remembered = remember_rows(row_hashes(dataset.X))
     if label is None and false_alarm_rate is None:
-        rate = _smallest_rate_that_fits(dataset.X)
+        rate = _smallest_rate_that_fits(len(remembered))
     estimator: Any
     shared: dict[str, Any] = {"false_alarm_rate": rate, "random_state": seed, "n_jobs": n_jobs}
     if dataset.y is None:
@@ -78,12 +78,11 @@ def fit_table(
             raise
         cause = " ".join(str(error).split()).rstrip(".")
         raise ConfideError(f"Fitting failed: {cause}. Change --base or --param.") from error
-    return TableModel(dataset.schema, estimator)
+    return TableModel(dataset.schema, estimator, remembered)
 
 
-def _smallest_rate_that_fits(X: pd.DataFrame) -> float:
+def _smallest_rate_that_fits(distinct: int) -> float:
     """The default rate, or a looser one for a table with too few rows to promise it."""
-    distinct = pd.util.hash_pandas_object(X, index=False).nunique() if len(X) < 1000 else len(X)
     rate = math.ceil(150 / distinct) / 100
     if rate <= DEFAULT_FALSE_ALARM_RATE or rate > 0.25:
         return DEFAULT_FALSE_ALARM_RATE

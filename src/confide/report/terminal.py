@@ -46,11 +46,11 @@ def _facts(facts: Mapping[str, object]) -> str:
 
 def render_evaluation(result: Mapping[str, Any]) -> str:
     """What `confide.evaluate` returns, as text."""
-    low, high = result["mcc_interval"]
     majority = result["majority"]
     facts = {
         "Rows": result["rows"],
-        "MCC": f"{result['mcc']:.4f}  (95% interval {low:.4f} to {high:.4f})",
+        "MCC": _mcc(result),
+        **_on_new_rows(result),
         "Accuracy": f"{result['accuracy']:.4f}",
         "Majority baseline": f"{majority['accuracy']:.4f}  (always {str(majority['class'])!r}; MCC 0)",
         "Not in training": ", ".join(map(str, result["unseen_classes"][:20])) or None,
@@ -74,6 +74,21 @@ def render_evaluation(result: Mapping[str, Any]) -> str:
     sides = [f"{head} {name}" for head, name in zip(heads, names, strict=True)] if numbered else names
     matrix = ([side, *counts] for side, counts in zip(sides, result["confusion"], strict=True))
     return "\n\n".join([*parts, "Confusion matrix\n" + table(["true \\ predicted", *heads], matrix)])
+
+
+def _mcc(scores: Mapping[str, Any]) -> str:
+    return "{:.4f}  (95% interval {:.4f} to {:.4f})".format(scores["mcc"], *scores["mcc_interval"])
+
+
+def _on_new_rows(result: Mapping[str, Any]) -> dict[str, str | None]:
+    new = result.get("new_rows", result)
+    if not (repeats := result["rows"] - new["rows"]):
+        return {}
+    share = repeats / result["rows"]
+    return {
+        "Seen in training": f"{counted(repeats, 'row')} ({share:.1%}), which flatter the other figures",
+        "MCC on new rows": _mcc(new) if new["rows"] else "there are none",
+    }
 
 
 def _render_alarms(alarms: Mapping[str, Any]) -> str:
@@ -142,7 +157,7 @@ def _render_model(model: Mapping[str, Any]) -> str:
     return "\n\n".join([_facts(facts), table(["column", "role"], columns)] if columns else [_facts(facts)])
 
 
-def _counted(count: int, thing: str) -> str:
+def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}" + "s" * (count != 1)
 
 
@@ -150,11 +165,11 @@ def render_predictions(summary: Any) -> str:
     """The closing lines of `confide predict`, from a `PredictionSummary`."""
     counts = ", ".join(f"{count:,} {name!r}" for name, count in summary.predictions.most_common(12))
     counts += ", ..." if len(summary.predictions) > 12 else ""
-    alarms = "" if summary.alarms is None else ", " + _counted(summary.alarms, "alarm")
+    alarms = "" if summary.alarms is None else ", " + counted(summary.alarms, "alarm")
     alarms += f" ({summary.alarms / summary.rows:.2%})" if summary.alarms else ""
-    lines = [_counted(summary.rows, "row") + alarms + (f": {counts}." if counts else ".")]
+    lines = [counted(summary.rows, "row") + alarms + (f": {counts}." if counts else ".")]
     if summary.bad_lines:
-        lines.append(_counted(summary.bad_lines, "malformed line") + ", reported above.")
+        lines.append(counted(summary.bad_lines, "malformed line") + ", reported above.")
     if summary.drifted:
         worst = ", ".join(f"{name} ({share:.0%})" for name, share in list(summary.drifted.items())[:10])
         more = f" and {len(summary.drifted) - 10:,} more" if len(summary.drifted) > 10 else ""

@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+import numpy as np
+
 from confide.support.errors import ConfideError
 
 # Missing in every column, compared without regard to case.
@@ -45,7 +47,7 @@ def text_key(text: str) -> str:
 
 def to_text(value: object) -> str:
     """A typed value as a text file would hold it; 3.0 becomes "3"."""
-    if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) <= 2**53:
         return str(int(value))
     return "" if value is None else str(value)
 
@@ -96,3 +98,9 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
         # A mark that comes twice groups thousands, which leaves the other one as decimal.
         votes[last if text.count(last) == 1 else ".,".replace(last, "")] += 1
     return None if votes["."] == votes[","] else max(votes, key=votes.__getitem__)
+
+
+def are_strays(numbers: int, distinct_numbers: int, words: int, distinct_words: int) -> bool:
+    """Whether a column with so many cells of each kind holds numbers, and its words are mishaps."""
+    share = numbers / (numbers + words)
+    return share >= 0.95 or (share > 0.5 and distinct_numbers > 2 * distinct_words)

@@ -1,8 +1,8 @@
 """Turn one column of cells into numbers or clean text. Training and prediction share these two readings."""
 
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TypeAlias
 
@@ -18,6 +18,8 @@ from confide.tables.cells import (
     text_key,
     to_text,
 )
+from confide.tables.precision import EXACT_IN_A_DOUBLE, EXACT_INTEGERS
+from confide.tables.times import seconds
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -28,10 +30,11 @@ _PROBE_ROWS = 64
 
 @dataclass(frozen=True)
 class Spelling:
-    """How a file writes its values: its decimal mark, if known, and its own signs for a missing value."""
+    """How a file writes its values: its decimal mark, if known, its signs for a missing value, its units."""
 
     decimal: str | None = None
     missing: tuple[str, ...] = ()
+    units: Mapping[str, str] = field(default_factory=dict)  # by column
 
     @cached_property
     def missing_texts(self) -> frozenset[str]:
@@ -62,7 +65,7 @@ class Spelling:
         return pa.array(self.null_values, pa.string())
 
     def also_missing(self, signs: Iterable[str]) -> "Spelling":
-        return Spelling(self.decimal, tuple(dict.fromkeys((*self.missing, *signs))))
+        return replace(self, missing=tuple(dict.fromkeys((*self.missing, *signs))))
 
 
 @dataclass
@@ -108,15 +111,12 @@ def read_numbers(column: Column, spelling: Spelling) -> Numbers:
     return _spread(_without_sentinels(distinct, spelling), is_word, codes, texts)
 
 
-def read_times(column: Column, spelling: Spelling) -> Numbers:
-    """Read dates as seconds since 1970. Only ISO 8601 is read: 01/02/2024 could be either of two days."""
-    import pandas as pd
-
+def read_times(column: Column, spelling: Spelling, format: str) -> Numbers:
+    """Read moments as seconds, in a format that `times.time_format` found."""
     text = read_text(column, spelling)
     texts = text.dictionary.to_pylist()
-    times = pd.to_datetime(pd.Series(texts, dtype=object), format="ISO8601", utc=True, errors="coerce")
-    seconds = (times - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy(float)
-    return _spread(pa.array(seconds, from_pandas=True), np.isnan(seconds), text.indices, texts)
+    elapsed = seconds(texts, format)
+    return _spread(pa.array(elapsed, from_pandas=True), np.isnan(elapsed), text.indices, texts)
 
 
 def _spread(distinct: pa.Array, is_word: np.ndarray, codes: pa.Array, texts: list[str]) -> Numbers:
@@ -181,13 +181,11 @@ def encoded(column: Column) -> tuple[pa.Array, pa.Array]:
     return column.indices, pa.array(list(map(to_text, values.to_pylist())), pa.string())
 
 
-def as_floats(numbers: Column, origin: int = 0) -> Column:
-    """Numbers as float64, less `origin`. Integers are shifted first, while they are still exact."""
-    if origin and pa.types.is_integer(numbers.type):
-        exact = pa.decimal128(21)
-        return pc.subtract(numbers.cast(exact), pa.scalar(origin, exact)).cast(pa.float64())
-    floats = numbers if numbers.type == pa.float64() else numbers.cast(pa.float64(), safe=False)
-    return pc.subtract(floats, float(origin)) if origin else floats
+def has_long_integers(column: Column) -> bool:
+    """Whether the column holds integers that a double would round."""
+    if column.type not in EXACT_INTEGERS:
+        return False
+    return any(abs(end or 0) > EXACT_IN_A_DOUBLE for end in pc.min_max(column).as_py().values())
 
 
 def as_strings(column: Column) -> Column:

@@ -1,8 +1,11 @@
 """Read new rows as training read its own: columns by name, and types from the schema."""
 
 from collections import Counter
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from operator import call
+from typing import NamedTuple, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -15,17 +18,21 @@ from confide.tables.columns import (
     Column,
     Numbers,
     Spelling,
-    as_floats,
     read_numbers,
     read_text,
     read_times,
     recode,
     whole,
 )
-from confide.tables.formats.source import Batch, Fault, Source
-from confide.tables.names import match_names
-from confide.tables.reading import tell_of_skipped
+from confide.tables.formats.source import Batch, Fault, Job, ReadOptions, Source
+from confide.tables.names import find_column, match_names
+from confide.tables.pipeline import in_order
+from confide.tables.precision import EXACT_INTEGERS
+from confide.tables.reading import Data, is_in_memory, open_sources, tell_of_skipped
 from confide.tables.schema import Schema
+from confide.tables.units import without_unit
+
+Result = TypeVar("Result")
 
 
 class Stray(NamedTuple):
@@ -58,7 +65,7 @@ class Conformer:
 
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
-        self._times, self._gappy = set(schema.times), set(schema.gappy)
+        self._gappy, self._long = set(schema.gappy), set(schema.long_integers)
         self._vocabularies = {name: _Vocabulary(values) for name, values in schema.categories.items()}
 
     def __call__(self, batch: Batch) -> tuple[pd.DataFrame, Findings]:
@@ -79,19 +86,59 @@ class Conformer:
                 features.append(self._vocabularies[name].read(column, spelling))
                 continue
             numbers = self._read_numbers(name, column, spelling)
-            features.append(as_floats(numbers.values, schema.origins.get(name, 0)))
+            stays = numbers.values.type == pa.float64() or (
+                name in self._long and numbers.values.type in EXACT_INTEGERS
+            )
+            features.append(numbers.values if stays else numbers.values.cast(pa.float64(), safe=False))
             if numbers.words:
                 words = zip(numbers.word_rows, column.take(numbers.word_rows).to_pylist(), strict=True)
                 strays += [Stray(batch.lines[row], name, str(word).strip()[:80]) for row, word in words]
         is_narrow = len(features) < len(batch.lines) // 20  # then sharing each column beats copying them all
-        X = pa.table(features, names=schema.features).to_pandas(use_threads=False, split_blocks=is_narrow)
+        X = pa.table(features, names=schema.features).to_pandas(
+            use_threads=False, split_blocks=is_narrow, types_mapper=EXACT_INTEGERS.get if self._long else None
+        )
         return X, Findings(
             len(X), batch.faults, sorted(strays, key=lambda stray: stray.line), batch.skipped, absent
         )
 
+    def labels(self, batch: Batch, label: str | int) -> list[str | None]:
+        """Each row's class, as the file spells it."""
+        schema, name = self.schema, find_column(label, batch.names)
+        truth = read_text(batch.cells[name], batch.spelling.also_missing(schema.missing)).dictionary_decode()
+        if schema.blank_class and match_names([str(schema.label)], [name]):
+            truth = truth.fill_null(schema.blank_class)
+        return truth.to_pylist()
+
+    def each_batch(
+        self,
+        work: Callable[[pd.DataFrame, Batch], Result],
+        data: Data,
+        options: ReadOptions,
+        verbatim: tuple[str | int, ...] = (),
+    ) -> Iterator[Result]:
+        """Do `work` on each batch of `data` that has rows. A malformed line is an error."""
+
+        def do(job: Job) -> tuple[list[Result], Findings]:
+            X, findings = self(batch := job())
+            return [work(X, batch)] if len(X) else [], findings
+
+        for source in open_sources(data, options, self.schema.expected(verbatim)):
+            check, jobs = (
+                InputCheck(self.schema, source, lenient=False),
+                (partial(do, job) for job in source.jobs),
+            )
+            # Threads would cost a few rows in memory more than their answers do.
+            for results, findings in map(call, jobs) if is_in_memory(data) else in_order(jobs):
+                check.add(findings)
+                yield from results
+            check.finish()
+
     def _read_numbers(self, name: str, column: Column, spelling: Spelling) -> Numbers:
+        if name in self.schema.times:
+            return read_times(column, spelling, self.schema.times[name])
+        unit = self.schema.units.get(name)
         try:
-            return (read_times if name in self._times else read_numbers)(column, spelling)
+            return read_numbers(without_unit(column, unit) if unit else column, spelling)
         except AmbiguousNumberError as error:
             raise ConfideError(f"In column {name!r}, {error}") from None
 

@@ -13,13 +13,22 @@ import pyarrow.compute as pc
 from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
 from confide.tables import leaks
-from confide.tables.columns import Column, Spelling, as_floats, as_strings, read_text, read_times, whole
+from confide.tables.columns import (
+    Column,
+    Spelling,
+    as_strings,
+    has_long_integers,
+    read_text,
+    read_times,
+    whole,
+)
 from confide.tables.formats.source import ReadOptions
 from confide.tables.labels import benign_class, guess_label
 from confide.tables.limits import MAX_CLASSES
 from confide.tables.names import find_column, find_columns
 from confide.tables.reading import Data, read_cells, to_frame, type_table
 from confide.tables.schema import DROPPED, Schema
+from confide.tables.times import time_format
 
 Columns = Iterable[str | int] | str | int
 
@@ -55,7 +64,7 @@ def load_dataset(
     """
     cells, spelling = read_cells(data, ReadOptions(**reading))
     label = None if label is None else find_column(label, cells.column_names)
-    typed = type_table(cells, spelling, label)
+    typed, spelling = type_table(cells, spelling, label)
     del cells
     y = blank_class = None
     if label is not None:
@@ -68,16 +77,13 @@ def load_dataset(
     _tell_of_left_out(schema.left_out)
     if not schema.features:
         raise ConfideError("No column is left to learn from. Use --keep to bring one back.")
-    times = set(schema.times)
+    times = schema.times
     features = {
-        name: read_times(typed[name], spelling).values if name in times else typed[name]
+        name: read_times(typed[name], spelling, times[name]).values if name in times else typed[name]
         for name in schema.features
     }
     for name in schema.categories:
         features[name] = read_text(features[name], spelling)
-    for name, origin in schema.origins.items():
-        logger.warning(f"{name!r} is counted from {origin}, since only its last digits vary.")
-        features[name] = as_floats(features[name], origin)
     return Dataset(to_frame(pa.table(features), text_as_category=True), y, schema, typed)
 
 
@@ -153,7 +159,9 @@ def assign_roles(
     if answer and not label and not leaks.label_by_name(answer, columns[answer]):
         answer = None
     readings = _readings_of(answer, columns[answer]) if answer else []
-    schema = Schema(names, label, [], decimal=spelling.decimal, missing=list(spelling.missing))
+    schema = Schema(
+        names, label, [], decimal=spelling.decimal, missing=list(spelling.missing), units=dict(spelling.units)
+    )
     for name, column in columns.items():
         if name == label:
             schema.answers.append(name)
@@ -168,26 +176,21 @@ def assign_roles(
             continue
         schema.features.append(name)
         schema.gappy += [name] if column.null_count else []
-        if reason == leaks.TIMESTAMP and _holds_dates(column, spelling):
-            schema.times.append(name)
-        elif pa.types.is_dictionary(column.type) or pa.types.is_temporal(column.type):
+        is_text = pa.types.is_dictionary(column.type) or pa.types.is_temporal(column.type)
+        if is_text and reason == leaks.TIMESTAMP:
+            schema.times[name] = _time_format(name, column, spelling)
+        elif is_text:
             schema.categories[name] = read_text(column, spelling).dictionary.to_pylist()
-        elif origin := _origin(column):
-            schema.origins[name] = origin
+        elif has_long_integers(column):
+            schema.long_integers.append(name)
     return schema
 
 
-def _origin(column: pa.Array) -> int:
-    """The least value of a column whose values float32 could hardly tell apart, else 0."""
-    if column.null_count == len(column) or pa.types.is_boolean(column.type):
-        return 0
-    low, high = pc.min_max(column).as_py().values()
-    return int(low) if 2**20 < abs(low) < 2**64 and 0 < high - low < abs(low) / 2**16 else 0
-
-
-def _holds_dates(column: pa.Array, spelling: Spelling) -> bool:
-    is_text_or_time = pa.types.is_dictionary(column.type) or pa.types.is_temporal(column.type)
-    return is_text_or_time and not read_times(column, spelling).words
+def _time_format(name: str, column: pa.Array, spelling: Spelling) -> str:
+    try:
+        return time_format(read_text(column, spelling).dictionary.to_pylist())
+    except ConfideError as error:
+        raise ConfideError(f"Column {name!r} cannot be kept. {error}") from None
 
 
 def _readings_of(name: str, column: pa.Array) -> list[leaks.Classes]:

@@ -1,6 +1,5 @@
 """Decide, from a whole column, whether it holds numbers or text. Only training does this."""
 
-import re
 from collections import defaultdict
 
 import numpy as np
@@ -9,11 +8,10 @@ import pyarrow.compute as pc
 
 from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
-from confide.tables.cells import AmbiguousNumberError, is_number, text_key
+from confide.tables.cells import AmbiguousNumberError, are_strays, is_number, text_key
 from confide.tables.columns import (
     TRUTH,
     Column,
-    Numbers,
     Spelling,
     is_ascii,
     plain_numbers,
@@ -23,7 +21,6 @@ from confide.tables.columns import (
 )
 
 _SAMPLE_ROWS = 1000
-_NUMBER_WITH_UNIT = re.compile(r"[$€£]\s?-?\d[\d.,]*|-?\d[\d.,]*\s?(?:[^\W\d_]|[%°/$€£]){1,6}")
 
 
 def infer_column(name: str, column: Column, spelling: Spelling, *, is_label: bool = False) -> Column:
@@ -45,11 +42,6 @@ def infer_column(name: str, column: Column, spelling: Spelling, *, is_label: boo
         numbers = _numbers_among_words(name, text, spelling, is_label)
         if numbers is not None:
             return numbers
-    elif len(distinct) > 10 and sum(bool(_NUMBER_WITH_UNIT.fullmatch(v)) for v in sample) > 0.9 * len(sample):
-        logger.warning(
-            f"Column {name!r} is read as categories, because its cells carry units, as in {sample[0]!r}. "
-            "Remove the units to have it read as numbers."
-        )
     return merge_cases(name, text, always=is_label)
 
 
@@ -67,7 +59,8 @@ def _numbers_among_words(name: str, text: Column, spelling: Spelling, is_label: 
         return numbers.values if numbers.values.null_count == text.null_count else None
     if not numbers.words:
         return numbers.values
-    if _are_strays(numbers):
+    count, distinct = len(numbers.values) - numbers.values.null_count, pc.count_distinct(numbers.values)
+    if are_strays(count, distinct.as_py(), len(numbers.word_rows), len(numbers.words)):
         logger.warning(
             f"Column {name!r} holds numbers, so {len(numbers.word_rows):,} other cell(s) are read as "
             f"missing: {name_some(numbers.words, 3)}, first in data row {numbers.word_rows[0] + 1:,}."
@@ -78,13 +71,6 @@ def _numbers_among_words(name: str, text: Column, spelling: Spelling, is_label: 
         "If those mean a missing value, name them with --missing."
     )
     return None
-
-
-def _are_strays(numbers: Numbers) -> bool:
-    count = len(numbers.values) - numbers.values.null_count
-    share = count / (count + len(numbers.word_rows))
-    varied = pc.count_distinct(numbers.values).as_py() > 2 * len(numbers.words)
-    return share >= 0.95 or (share > 0.5 and varied)
 
 
 def _rounds_integers(texts: Column, numbers: Column) -> bool:

@@ -63,6 +63,12 @@ def benign_class(classes: Iterable[Any]) -> Any:
     return next((keys[key] for key in _BENIGN_NAMES if key in keys), None)
 
 
+def normal_among(classes: Sequence[Any]) -> Any:
+    """The class that is named as benign, or else the 0 of 0 and 1, or None."""
+    keys = [class_key(value) for value in classes]
+    return classes[keys.index(0)] if 0 in keys and set(keys) <= {0, 1} else benign_class(classes)
+
+
 def class_key(value: object) -> object:
     """What two spellings of a class share: "0", 0.0 and False have one key, as have "dos" and " DoS"."""
     key = text_key(str(value))

@@ -10,6 +10,9 @@ from sklearn.impute import KNNImputer
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from confide.support.errors import ConfideError, name_some
+from confide.tables.cells import to_text
+from confide.tables.encoding import as_frame
+from confide.tables.precision import Ruler, find_rulers
 
 MISSING_RULES = ("median", "knn", "row_average", "drop")
 
@@ -23,13 +26,13 @@ class Preprocessor(TransformerMixin, BaseEstimator):
 
     The output is float32: the numeric columns that were kept, then a 0/1 column for each kept text value.
     A missing, rare or unseen text value is 0 in all of those. An infinity becomes the column's largest
-    or smallest training value.
+    or smallest training value. A numeric column that is either one value or missing counts as text.
 
     missing: "median" of the column; "knn", the mean of the 5 nearest training rows; "row_average", the
         mean of the row's other cells, each scaled to [0, 1]; or "drop", which learns from complete rows
         only. Every row that is transformed gets an answer, so under "drop" its gaps take the median, and
         `rows_to_learn` tells which rows to train on.
-    scale: whether to min-max scale. Columns that float32 would overflow or blur are scaled regardless.
+    scale: whether to min-max scale. A column that float32 would overflow or blur is first made into ranks.
     max_categories: how many of a text column's most frequent values to keep.
     max_columns: the most output columns. Beyond it, each class in turn picks the column that best
         correlates with it, which needs `y`.
@@ -57,8 +60,16 @@ class Preprocessor(TransformerMixin, BaseEstimator):
                 raise ConfideError('Every row has a missing cell, so "drop" leaves none. Use "median".')
             table, y = table[complete], None if y is None else np.asarray(y)[complete]
         is_number = np.array([dtype.kind in "biuf" for dtype in table.dtypes])
+        self.rulers_ = find_rulers(table, np.flatnonzero(is_number))
         self._learn_numbers(table, np.flatnonzero(is_number))
-        self._learn_text(table, np.flatnonzero(~is_number))
+        size = np.maximum(np.abs(self.low_), np.abs(self.high_))
+        if len(wild := self.numeric_[(size > _LARGEST) | (size < 1 / _LARGEST)]):
+            self.rulers_ |= {at: Ruler.of(table.iloc[:, at]) for at in wild.tolist()}
+            self._learn_numbers(table, np.flatnonzero(is_number))
+        # A number that never varies may still tell something by being there or not, as a word does.
+        steady = np.setdiff1d(np.flatnonzero(is_number), self.numeric_)
+        comes_and_goes = steady[~np.isfinite(self._floats(table, steady)).all(axis=0)]
+        self._learn_text(table, np.union1d(np.flatnonzero(~is_number), comes_and_goes))
         self.n_varying_ = self._width
         if not self._width:
             raise ConfideError(
@@ -114,7 +125,7 @@ class Preprocessor(TransformerMixin, BaseEstimator):
 
     def _table(self, X: Any, reset: bool) -> pd.DataFrame:
         if not isinstance(X, pd.DataFrame) and hasattr(X, "to_pandas"):
-            X = X.to_pandas()
+            X = as_frame(X)
         if not isinstance(X, pd.DataFrame):
             X = np.array(X, dtype=object) if isinstance(X, list) else X
             cells = validate_data(self, X, reset=reset, dtype=None, ensure_all_finite=False)
@@ -127,14 +138,14 @@ class Preprocessor(TransformerMixin, BaseEstimator):
     def _learn_numbers(self, table: pd.DataFrame, positions: np.ndarray) -> None:
         low, high, median = np.empty((3, len(positions)))
         for block in _blocks(len(positions), len(table)):
-            cells = np.array(_floats(table, positions[block]).T, order="C")
+            cells = np.array(self._floats(table, positions[block]).T, order="C")
             cells[np.isinf(cells)] = np.nan
             cells.sort(axis=1)  # missing cells come last
             last = np.maximum((~np.isnan(cells)).sum(axis=1) - 1, 0)
             each = np.arange(len(cells))
             low[block], high[block] = cells[:, 0], cells[each, last]
             median[block] = cells[each, last // 2] / 2 + cells[each, (last + 1) // 2] / 2
-        varies = high / 2 > low / 2
+        varies = high > low
         self.numeric_, self.median_ = positions[varies], median[varies]
         self.low_, self.high_ = low[varies], high[varies]
 
@@ -156,16 +167,10 @@ class Preprocessor(TransformerMixin, BaseEstimator):
 
     def _encode(self, table: pd.DataFrame, missing: str, scale: bool) -> np.ndarray:
         out = np.zeros((len(table), self._width), dtype=np.float32)
-        size = np.maximum(np.abs(self.low_), np.abs(self.high_))
-        scaled = (
-            scale | (size > _LARGEST) | (size < 1 / _LARGEST) | (size / 1e4 > self.high_ / 2 - self.low_ / 2)
-        )
         start = len(self.numeric_)
         for block in _blocks(len(table), start) if start else ():
             numbers = self._fill(self._numbers(table.iloc[block]), missing)
-            if scaled.any():
-                numbers = np.where(scaled, self._to_unit(numbers), numbers)
-            out[block, :start] = np.clip(numbers, -_LARGEST, _LARGEST)
+            out[block, :start] = self._to_unit(numbers) if scale else np.clip(numbers, -_LARGEST, _LARGEST)
         for position, values in zip(self.text_, self.values_, strict=True):
             if values:
                 codes, found = _text_codes(table.iloc[:, position])
@@ -175,14 +180,13 @@ class Preprocessor(TransformerMixin, BaseEstimator):
         return out
 
     def _numbers(self, table: pd.DataFrame) -> np.ndarray:
-        numbers = _floats(table, self.numeric_)
+        numbers = self._floats(table, self.numeric_)
         infinite = np.isinf(numbers)
         return np.where(infinite, numbers.clip(self.low_, self.high_), numbers) if infinite.any() else numbers
 
     def _to_unit(self, numbers: np.ndarray) -> np.ndarray:
-        # Halved, since the range from -1e308 to 1e308 is not a float.
         with np.errstate(over="ignore"):
-            unit = (numbers / 2 - self.low_ / 2) / (self.high_ / 2 - self.low_ / 2)
+            unit = (numbers - self.low_) / (self.high_ - self.low_)
         return unit.clip(-_LARGEST, _LARGEST)
 
     def _fill(self, numbers: np.ndarray, missing: str) -> np.ndarray:
@@ -203,21 +207,23 @@ class Preprocessor(TransformerMixin, BaseEstimator):
             filled[rows] = np.where(gaps[rows], self.low_ * (1 - guess) + self.high_ * guess, numbers[rows])
         return filled
 
-
-def _floats(table: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
-    try:
-        return table.iloc[:, positions].to_numpy(dtype=np.float64, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise ConfideError(
-            f"A column that held numbers in training now holds something else: {error}"
-        ) from None
+    def _floats(self, table: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
+        try:
+            numbers = table.iloc[:, positions].to_numpy(np.float64, bool(self.rulers_), np.nan)
+        except (TypeError, ValueError) as error:
+            raise ConfideError(
+                f"A column that held numbers in training now holds something else: {error}"
+            ) from None
+        for place in np.flatnonzero(np.isin(positions, list(self.rulers_))):
+            numbers[:, place] = self.rulers_[positions[place]].codes(table.iloc[:, positions[place]])
+        return numbers
 
 
 def _text_codes(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     if column.dtype.kind in "mMc":
         raise ConfideError(f"Column {column.name!r} holds {column.dtype}. Make it numbers or leave it out.")
     codes, values = pd.factorize(column.astype("str") if column.dtype == object else column)
-    return codes, [str(value) for value in values]
+    return codes, [to_text(value) for value in values]
 
 
 def _blocks(length: int, breadth: int) -> Iterator[slice]:

@@ -24,7 +24,7 @@ def profile_table(
     cells, spelling = read_cells(data, ReadOptions(**reading))
     names = cells.column_names
     label = guess_label(names) if label is None else find_column(label, names)
-    typed = type_table(cells, spelling, label)
+    typed, spelling = type_table(cells, spelling, label)
     typed = name_blank_labels(typed, label)[0] if label else typed
     schema = assign_roles(typed, spelling, label, keep, drop)
     columns = []

@@ -2,9 +2,9 @@
 
 import glob
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -16,7 +16,7 @@ from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger, report
 from confide.support.threads import thread_count, thread_map
 from confide.tables.cells import to_text
-from confide.tables.columns import Spelling, as_strings, plain_numbers
+from confide.tables.columns import Spelling, as_strings, has_long_integers, plain_numbers
 from confide.tables.formats.opening import FilePath, open_source
 from confide.tables.formats.parquet import plain_table
 from confide.tables.formats.source import Batch, Expected, ReadOptions, Source, batch_rows
@@ -24,11 +24,11 @@ from confide.tables.inference import infer_column
 from confide.tables.limits import MAX_TABLE_BYTES
 from confide.tables.names import find_column, is_unnamed, match_names, positional_names
 from confide.tables.pipeline import in_order
+from confide.tables.precision import EXACT_INTEGERS
+from confide.tables.units import find_unit, without_unit
 
 Paths = FilePath | Iterable[FilePath]
 Data: TypeAlias = pd.DataFrame | Paths
-
-_TOTAL = re.compile(r"\s*(grand )?totals?:?\s*", re.IGNORECASE)
 
 
 def read_table(
@@ -47,9 +47,10 @@ def read_table(
     chooses among a workbook's sheets. Whatever is skipped or retyped is told to the logger "confide".
     """
     cells, spelling = read_cells(path, ReadOptions(separator, decimal, header, missing, sheet))
-    frame = to_frame(type_table(cells, spelling), text_as_category=False)
-    # A model fitted on this frame must read new files with the same signs.
-    frame.attrs["spelling"] = {"decimal": spelling.decimal, "missing": list(spelling.missing)}
+    typed, spelling = type_table(cells, spelling)
+    frame = to_frame(typed, text_as_category=False)
+    # A model fitted on this frame must read new files with the same signs and units.
+    frame.attrs["spelling"] = asdict(spelling)
     return frame
 
 
@@ -63,13 +64,14 @@ def list_paths(paths: Paths) -> list[FilePath]:
     return found
 
 
-def is_frame(data: Data) -> bool:
+def is_in_memory(data: Data) -> bool:
+    """Whether this is a frame or an array, and not the names of files."""
     return hasattr(data, "shape")
 
 
 def open_sources(data: Data, options: ReadOptions, expected: Expected) -> list[Source]:
     """Files or a frame as sources of batches, for a model that knows what to expect."""
-    if not is_frame(data):
+    if not is_in_memory(data):
         return [open_source(path, options, expected) for path in list_paths(data)]
     cells, spelling = frame_cells(data, options)
     width, rows = cells.num_columns, cells.num_rows
@@ -86,7 +88,7 @@ def open_sources(data: Data, options: ReadOptions, expected: Expected) -> list[S
 
 def read_cells(data: Data, options: ReadOptions) -> tuple[pa.Table, Spelling]:
     """All the rows, still as the files wrote them, and how their values are spelled."""
-    if is_frame(data):
+    if is_in_memory(data):
         return frame_cells(data, options)
     parts: list[tuple[str, Batch]] = []
     size = 0
@@ -110,7 +112,7 @@ def read_cells(data: Data, options: ReadOptions) -> tuple[pa.Table, Spelling]:
     cells = _join(parts) if parts else pa.table({})
     if cells.num_rows == 0:
         raise ConfideError(f"{source.name} has no rows of data.")
-    return _without_totals(_without_blank_columns(cells)), _joint_spelling(parts)
+    return _without_blank_columns(cells), _joint_spelling(parts)
 
 
 def tell_of_skipped(source: Source, skipped: Counter[str]) -> None:
@@ -134,6 +136,7 @@ def frame_cells(frame: Any, options: ReadOptions) -> tuple[pa.Table, Spelling]:
             columns.append(pa.array(series.astype(object).map(to_text, na_action="ignore"), from_pandas=True))
     saved = frame.attrs.get("spelling", {})
     spelling = options.spelling(saved.get("decimal", ".")).also_missing(saved.get("missing", ()))
+    spelling = replace(spelling, units=saved.get("units", {}))
     return plain_table(pa.table(columns, names=[str(name) for name in frame.columns])), spelling
 
 
@@ -196,30 +199,23 @@ def _without_blank_columns(cells: pa.Table) -> pa.Table:
     return cells.drop_columns(blank) if blank else cells
 
 
-def _without_totals(cells: pa.Table) -> pa.Table:
-    if cells.num_rows < 3 or not pa.types.is_string(cells.column(0).type):
-        return cells
-    last = cells.column(0)[-1]
-    if _TOTAL.fullmatch(last.as_py() or "") and pc.index(cells.column(0), last).as_py() == cells.num_rows - 1:
-        logger.warning(f"Skipped the last row, which starts with {last.as_py()!r}.")
-        return cells.slice(0, cells.num_rows - 1)
-    return cells
-
-
-def type_table(cells: pa.Table, spelling: Spelling, label: str | int | None = None) -> pa.Table:
-    """Give each column its type; text becomes a dictionary column."""
+def type_table(
+    cells: pa.Table, spelling: Spelling, label: str | int | None = None
+) -> tuple[pa.Table, Spelling]:
+    """Give each column its type, and the spelling the units that were found. Text becomes a dictionary."""
     names, columns = cells.column_names, cells.columns
     label = None if label is None else find_column(label, names)
     # Threads do the plain casts; the rest is done in order, so that notices come in a fixed order.
     threads = thread_count(None) if cells.num_rows > 10_000 else 1
     plain = thread_map(lambda column: _plain_if_exact(column, spelling), columns, threads)
-    typed = [
-        infer_column(name, column, spelling, is_label=name == label)
-        if done is None or name == label
-        else done
-        for name, column, done in zip(names, columns, plain, strict=True)
-    ]
-    return pa.table(typed, names=names)
+    typed, units = [], dict(spelling.units)
+    for name, column, done in zip(names, columns, plain, strict=True):
+        if done is None and name != label and (unit := find_unit(name, column, spelling)):
+            logger.warning(f"Column {name!r} is read as numbers, in {unit!r}.")
+            units[name], column = unit, without_unit(column, unit)
+        is_done = done is not None and name != label
+        typed.append(done if is_done else infer_column(name, column, spelling, is_label=name == label))
+    return pa.table(typed, names=names), replace(spelling, units=units)
 
 
 def _plain_if_exact(column: pa.ChunkedArray, spelling: Spelling) -> pa.ChunkedArray | None:
@@ -239,13 +235,10 @@ def to_frame(table: pa.Table, *, text_as_category: bool) -> pd.DataFrame:
         elif column.null_count and pa.types.is_boolean(column.type):
             columns[name] = column.cast(pa.float64())
         elif column.null_count and pa.types.is_integer(column.type):
-            ends = pc.min_max(column).as_py().values()
-            if not text_as_category and any(abs(end or 0) > 2**53 for end in ends):
+            if has_long_integers(column):
                 exact[name] = column
             columns[name] = column.cast(pa.float64(), safe=False)
     frame = pa.table(columns).to_pandas()
     for name, column in exact.items():
-        frame[name] = column.to_pandas(
-            types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get
-        )
+        frame[name] = column.to_pandas(types_mapper=EXACT_INTEGERS.get)
     return frame

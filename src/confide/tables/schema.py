@@ -15,10 +15,12 @@ class Schema:
     features: list[str]
     # The values of each text feature. Every other feature holds numbers.
     categories: dict[str, list[str]] = field(default_factory=dict)
-    # Features that are dates, read as seconds since 1970.
-    times: list[str] = field(default_factory=list)
-    # Features that are counted from an origin, because learners see only a number's first seven digits.
-    origins: dict[str, int] = field(default_factory=dict)
+    # The format of each feature that is a date or a time, and is read as seconds.
+    times: dict[str, str] = field(default_factory=dict)
+    # The unit that each column's numbers were written with, if any.
+    units: dict[str, str] = field(default_factory=dict)
+    # Features with integers that a double would round.
+    long_integers: list[str] = field(default_factory=list)
     # Features that had missing cells.
     gappy: list[str] = field(default_factory=list)
     # The reason for each column that is neither a feature nor the label.
@@ -51,7 +53,7 @@ class Schema:
         orders = {
             len(order): order for order in ([c for c in self.columns if c not in gone] for gone in absent)
         }
-        texts = {*self.categories, *self.times, *self.origins}
+        texts = {*self.categories, *self.times, *self.units, *self.long_integers}
         return Expected(
             orders=list(orders.values()),
             numbers=[name for name in self.features if name not in texts],

@@ -1,14 +1,13 @@
 """Divide rows into training and held-out parts: stratified, by group, or in time order."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 from confide.support.errors import ConfideError
+from confide.tables.times import time_order
 
 
 @dataclass(frozen=True)
@@ -119,67 +118,3 @@ def _parts_in_time(times: Any, shares: np.ndarray) -> np.ndarray:
         nearest = int(np.abs(ends - wanted).argmin()) + 1
         cuts.append(min(max(nearest, cuts[-1] + 1), len(ends) - (len(shares) - done)))
     return np.searchsorted(cuts[1:], moment, side="right")
-
-
-def time_order(times: Any) -> np.ndarray:
-    """Number the distinct moments from 0, earliest first. They may be numbers, dates or dates as text."""
-    times = pd.Series(times).reset_index(drop=True)
-    if times.isna().any():
-        raise ConfideError(
-            f"Row {int(times.isna().idxmax()) + 1:,} has no time, so it cannot be put in order. "
-            "Fill in the missing times or remove those rows."
-        )
-    if times.dtype.kind in "iufmM":
-        return _dense_rank(times)
-    codes, spellings = pd.factorize(times.astype("str").str.strip())
-    orders = [_dense_rank(reading)[codes] for reading in _readings(pd.Series(spellings))]
-    if not orders:
-        raise ConfideError(
-            f"The times, such as {spellings[0]!r}, are not all numbers or dates of one spelling. "
-            "Write them like 2024-01-31 14:00:00."
-        )
-    if any(not np.array_equal(order, orders[0]) for order in orders):
-        raise ConfideError(
-            f"Times such as {spellings[0]!r} could have the day or the month first, which changes their "
-            "order. Write them like 2024-01-31 14:00:00."
-        )
-    return orders[0]
-
-
-def _readings(text: pd.Series) -> list[pd.Series]:
-    """Every way in which all of the text reads as moments."""
-    for reading in (
-        pd.to_numeric(text, errors="coerce"),
-        pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce"),
-        pd.to_timedelta(text.where(text.str.fullmatch(r"[\d:.]+")), errors="coerce"),
-    ):
-        if reading.notna().all():
-            return [reading]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UserWarning)  # that the date allows only the other order
-        formats = {guess_datetime_format(text[0], dayfirst=dayfirst) for dayfirst in (False, True)}
-    readings = [pd.to_datetime(text, format=form, utc=True, errors="coerce") for form in formats if form]
-    return [reading for reading in readings if reading.notna().all()]
-
-
-def _dense_rank(values: pd.Series) -> np.ndarray:
-    return pd.factorize(values, sort=True)[0]
-
-
-def row_hashes(table: pd.DataFrame) -> np.ndarray:
-    """A 64-bit number for each row, equal for equal rows, even where one table has 1 and another 1.0.
-
-    pandas' own hash tells those apart, and takes seconds on 30,000 columns.
-    """
-    salts = np.random.default_rng(0).integers(2**63, size=table.shape[1], dtype=np.uint64)
-    is_number = np.array([dtype.kind in "biuf" for dtype in table.dtypes])
-    hashes = np.zeros(len(table), dtype=np.uint64)
-    numeric, step = np.flatnonzero(is_number), max(1, 100_000 // max(len(table), 1))
-    for columns in (numeric[start : start + step] for start in range(0, len(numeric), step)):
-        cells = table.iloc[:, columns].to_numpy(np.float64, na_value=np.nan).T
-        bits = np.where(np.isnan(cells), np.nan, cells + 0.0).view(np.uint64)  # one NaN, and one zero
-        hashes += pd.util.hash_array((bits ^ salts[columns, None]).ravel()).reshape(bits.shape).sum(axis=0)
-    for column in np.flatnonzero(~is_number):
-        text = pd.util.hash_pandas_object(table.iloc[:, column].astype("category"), index=False)
-        hashes += pd.util.hash_array(text.to_numpy() ^ salts[column])
-    return hashes

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from confide.support.threads import thread_count
+from confide.tables.encoding import ColumnEncoder
 from confide.trees import inputs
 from confide.trees.binning import bin_table
 from confide.trees.forest import Forest
@@ -66,7 +67,7 @@ class DecisionTree(ClassifierMixin, BaseEstimator):
         limits = self.limits(n_features, len(rows), int(weights.sum()))
         (seed,) = inputs.draw_seeds(self.random_state, 1)
 
-        encoder = inputs.fit_encoder(X)
+        encoder = ColumnEncoder.of(X)
         table = bin_table(inputs.encode(encoder, X), thread_count(None))
         tree = grow_tree(table, labels, weights, len(classes), rows, table.varying_features(), limits, seed)
         self.classes_, self.encoder_ = classes, encoder

@@ -62,15 +62,11 @@ def _column_mismatch(trained: list[Any], given: list[Any]) -> str:
     return f"The frame's columns differ from training: {'; '.join(faults)}. Pass those of feature_names_in_."
 
 
-def fit_encoder(X: Any) -> ColumnEncoder:
-    return ColumnEncoder() if _holds_numbers(X) else ColumnEncoder().fit(X)
-
-
 def encode(encoder: ColumnEncoder, X: Any) -> Any:
     """A checked table as the engine reads it: a C-ordered float32 array or a float32 sparse matrix."""
-    if sparse.issparse(X):
+    if sparse.issparse(X) and not encoder.changes_numbers:
         return sparse.csr_array(X, dtype=np.float32)
-    return row_major(X) if _holds_numbers(X) and not encoder.categories else encoder.transform(X)
+    return encoder.transform(X.toarray() if sparse.issparse(X) else X)
 
 
 def engine_input(estimator: Any, encoder: ColumnEncoder, X: Any) -> Any:
@@ -81,14 +77,10 @@ def engine_input(estimator: Any, encoder: ColumnEncoder, X: Any) -> Any:
         and X.shape[1] == estimator.n_features_in_
         and X.dtype.kind == "f"
         and estimator._columns is None
-        and not encoder.categories
+        and not encoder.changes_numbers
     ):
         return encode(encoder, check_table(estimator, X, reset=False))
     return row_major(X)
-
-
-def _holds_numbers(X: Any) -> bool:
-    return not is_frame(X) and X.dtype.kind in "biuf"
 
 
 def check_labels(y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray]:

@@ -17,6 +17,7 @@ from confide.ensembles.open_set.columns import Space, codes_of, sample_rows, tab
 from confide.ensembles.open_set.drift import DriftMonitor, DriftReference
 from confide.ensembles.open_set.explanation import Explanation, NormalProfiles, explain_rows
 from confide.support.threads import row_blocks, thread_count, thread_map
+from confide.tables.encoding import ColumnEncoder
 from confide.trees import inputs
 
 _CELLS_AT_A_TIME = 4_000_000
@@ -96,7 +97,7 @@ class AlarmModel(BaseEstimator, metaclass=ABCMeta):
         budget.rows_needed(self.false_alarm_rate)
         inputs.check_jobs(self.n_jobs)
         X = inputs.check_table(self, X, reset=True)
-        self.encoder_ = inputs.fit_encoder(X)
+        self.encoder_ = ColumnEncoder.of(X)
         return X, codes_of(self.encoder_, X), np.random.default_rng(inputs.draw_seeds(self.random_state, 1))
 
     def _learn_columns(

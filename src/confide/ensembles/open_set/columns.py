@@ -9,6 +9,7 @@ from scipy import sparse
 
 from confide.support.errors import ConfideError
 from confide.tables.encoding import ColumnEncoder, as_frame
+from confide.tables.precision import Ruler
 from confide.trees import inputs
 
 _MOST_SPARSE_CELLS = 500_000_000
@@ -34,12 +35,14 @@ def codes_of(encoder: ColumnEncoder, X: Any) -> np.ndarray:
 
 def table_of(encoder: ColumnEncoder, codes: np.ndarray, columns: list[Any] | None) -> Any:
     """Rows that have these codes, in the form that the model was fitted on."""
-    if columns is None and not encoder.categories:
+    if columns is None and not encoder.changes_numbers:
         return codes
     frame = pd.DataFrame(codes)
     for position, names in encoder.categories.items():
         known = np.nan_to_num(codes[:, position], nan=-1).astype(np.int64)
         frame[position] = pd.Categorical.from_codes(known, [*names, "\0unseen"])
+    for position, ruler in encoder.rulers.items():
+        frame[position] = ruler.values(codes[:, position])
     return frame.to_numpy(object) if columns is None else frame.set_axis(columns, axis=1)
 
 
@@ -69,10 +72,11 @@ class Space:
     scale: np.ndarray
     shares: dict[int, np.ndarray]  # of each code of each text column among normal rows
     rarities: dict[int, np.ndarray]
+    rulers: dict[int, Ruler]
 
     @classmethod
     def of(cls, normal: np.ndarray, encoder: ColumnEncoder) -> "Space":
-        logs = _signed_log(normal)
+        logs = _signed_log(normal, encoder.rulers)
         present = ~np.isnan(logs)
         counts = np.maximum(present.sum(axis=0), 1)
         centre = logs.sum(axis=0, where=present) / counts
@@ -87,13 +91,13 @@ class Space:
             # The slope keeps equally common categories apart.
             slope = np.where(seen > 0, np.linspace(0, 0.5, len(seen)), 0)
             rarities[position] = slope - np.log((seen + 0.1) / len(normal))
-        return cls(centre, scale, shares, rarities)
+        return cls(centre, scale, shares, rarities, encoder.rulers)
 
     def points(self, codes: np.ndarray) -> np.ndarray:
         points = np.empty(codes.shape, np.float32)
         height = max(1, _TILE_CELLS // codes.shape[1])
         for top in range(0, len(codes), height):  # a tile at a time stays in the cache
-            tile = _signed_log(codes[top : top + height])
+            tile = _signed_log(codes[top : top + height], self.rulers)
             tile -= self.centre
             tile /= self.scale
             points[top : top + height] = tile.clip(-1e30, 1e30, out=tile)
@@ -103,7 +107,11 @@ class Space:
         return points
 
 
-def _signed_log(codes: np.ndarray) -> np.ndarray:
+def _signed_log(codes: np.ndarray, rulers: dict[int, Ruler]) -> np.ndarray:
+    if rulers:
+        codes = codes.astype(np.float64)
+        for position, ruler in rulers.items():  # a ruler's codes keep the order, but not the distances
+            codes[:, position] = ruler.deviations(codes[:, position])
     size = np.abs(codes, dtype=np.float64)
     np.log1p(np.minimum(size, _LARGEST, out=size), out=size)
     return np.copysign(size, codes, out=size)

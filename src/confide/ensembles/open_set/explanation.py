@@ -5,7 +5,7 @@ of two changes in the score: from making that one cell of the row typical, and f
 into the typical row. The first finds what the alarm needs, the second what is enough for it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -37,7 +37,7 @@ class Reason(NamedTuple):
     effect: float  # in units of the alarm score
 
     def __str__(self) -> str:
-        return f"{self.column}={_spelled(self.value)} ({self.normal})"
+        return f"{self.column}={_spelled(self.value, beside=(self.low, self.high))} ({self.normal})"
 
 
 class Explanation(tuple[Reason, ...]):
@@ -100,11 +100,12 @@ def explain_rows(
     reasons = np.empty(len(found), dtype=object)
     for column, places in found.groupby("column").indices.items():
         at, is_text = rows[places], column in encoder.categories
+        decode = encoder.rulers[column].values if column in encoder.rulers else np.asarray
         if is_text:
             words = _category_words(codes[at, column], space.shares[column], encoder.categories[column])
         else:
-            words = _range_words(codes[at, column], group[at], profiles, column)
-        low, high = (None, None) if is_text else profiles.overall[:, column].tolist()
+            words = _range_words(codes[at, column], group[at], profiles, column, decode)
+        low, high = (None, None) if is_text else decode(profiles.overall[:, column]).tolist()
         if_missing = _share_words(profiles.missing_share[column])
         values, is_missing = frame.iloc[at, column].tolist(), np.isnan(codes[at, column]).tolist()
         for place, value, text, missing, effect in zip(
@@ -150,14 +151,25 @@ def _nearest(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
     return cdist(np.nan_to_num(points), np.nan_to_num(centres), "cityblock").argmin(axis=1)
 
 
-def _range_words(values: np.ndarray, group: np.ndarray, profiles: NormalProfiles, column: int) -> list[str]:
+def _range_words(
+    values: np.ndarray,
+    group: np.ndarray,
+    profiles: NormalProfiles,
+    column: int,
+    decode: Callable[[Any], np.ndarray],
+) -> list[str]:
     """The normal range, and that of similar rows too where the value is odd only among them."""
     low, high = profiles.overall[:, column]
     if np.isnan(low):
         return ["missing in normal rows"] * len(values)
-    overall, lows, highs = f"normal {_span(low, high)}", profiles.low[:, column], profiles.high[:, column]
+
+    def span(*ends: float) -> str:
+        least, most = decode(np.array(ends)).tolist()
+        return " to ".join(dict.fromkeys((_spelled(least, beside=[most]), _spelled(most, beside=[least]))))
+
+    overall, lows, highs = f"normal {span(low, high)}", profiles.low[:, column], profiles.high[:, column]
     odd_locally = (low <= values) & (values <= high) & ((values < lows[group]) | (values > highs[group]))
-    local = {g: f"{overall}, but {_span(lows[g], highs[g])} in similar rows" for g in set(group[odd_locally])}
+    local = {g: f"{overall}, but {span(lows[g], highs[g])} in similar rows" for g in set(group[odd_locally])}
     return [local[g] if odd else overall for g, odd in zip(group.tolist(), odd_locally.tolist(), strict=True)]
 
 
@@ -174,11 +186,12 @@ def _share_words(share: float) -> str:
     )
 
 
-def _span(low: float, high: float) -> str:
-    return _spelled(low) if low == high else f"{_spelled(low)} to {_spelled(high)}"
-
-
-def _spelled(value: Any) -> str:
-    if isinstance(value, float | np.floating):
-        return str(int(value)) if value.is_integer() and abs(float(value)) < 1e15 else f"{value:.6g}"
-    return "missing" if value is None else str(value)
+def _spelled(value: Any, beside: Iterable[Any] = ()) -> str:
+    """Six digits, or as many more as tell the value from those that it stands `beside`."""
+    if not isinstance(value, float | np.floating):
+        return "missing" if value is None else str(value)
+    if value.is_integer() and abs(float(value)) < 1e15:
+        return str(int(value))
+    others = [other for other in beside if other is not None and other != value]
+    apart = (n for n in range(6, 17) if all(f"{value:.{n}g}" != f"{other:.{n}g}" for other in others))
+    return f"{value:.{next(apart, 17)}g}"

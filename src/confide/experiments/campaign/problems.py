@@ -9,6 +9,7 @@ import pandas as pd
 
 from confide.metrics.open_set import LeaveOneAttackOut
 from confide.tables.preprocessing import Preprocessor
+from confide.tables.repeats import row_hashes
 from confide.tables.splits import holdout
 
 VALIDATION_SHARE, TEST_SHARE = 0.2, 0.3
@@ -45,7 +46,7 @@ class Source:
 
     @cached_property
     def row_hashes(self) -> np.ndarray:
-        return pd.util.hash_pandas_object(self.X, index=False).to_numpy()
+        return row_hashes(self.X)
 
     def __getstate__(self) -> dict[str, Any]:
         return {"X": self.X, "y": self.y, "classes": self.classes, "normal": self.normal, "_latest": None}

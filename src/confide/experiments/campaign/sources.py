@@ -14,7 +14,7 @@ from confide.experiments.campaign.problems import Source
 from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
 from confide.tables.dataset import load_dataset
-from confide.tables.labels import benign_class, class_key, find_class, guess_label
+from confide.tables.labels import find_class, guess_label, normal_among
 from confide.tables.names import find_column
 from confide.tables.reading import list_paths, read_table
 from confide.tables.splits import stratified_order
@@ -100,12 +100,9 @@ def _label_column(table: Any, labels: list[str | int], options: Mapping[str, Any
 
 
 def _normal_code(name: str, classes: list[Any], sizes: np.ndarray, normals: list[Any]) -> int:
-    found = _first_found(normals, find_class, classes) if normals else benign_class(classes)
+    found = _first_found(normals, find_class, classes) if normals else normal_among(classes)
     if found is not None:
         return classes.index(found)
-    keys = [class_key(value) for value in classes]
-    if set(keys) == {0, 1}:
-        return keys.index(0)
     largest = int(sizes.argmax())
     logger.warning(
         f"{name}: took the largest class, {str(classes[largest])!r}, as normal. --normal names another."

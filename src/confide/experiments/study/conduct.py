@@ -22,6 +22,7 @@ from confide.models.file import save
 from confide.models.table_model import TableModel
 from confide.support import progress
 from confide.support.errors import ConfideError
+from confide.tables.repeats import remember_rows
 from confide.tables.writing import refuse_overwrite
 
 _OUTPUTS = ("report.html", "results.json", "best.confide", "leaderboard.csv", "classes.csv")
@@ -79,7 +80,7 @@ def _check_folder(out: Any, inputs: list[Any]) -> None:
 def _keep(found: Search, drafts: Path | None, name: str) -> TableModel:
     problem = found.bench.problem
     steps = [("preprocess", problem.final.preprocessor), ("model", found.winner.model)]
-    model = TableModel(problem.rows.schema, Pipeline(steps))
+    model = TableModel(problem.rows.schema, Pipeline(steps), remember_rows(problem.rows.identity))
     if drafts is not None:
         save(model, drafts / name)
     return model

@@ -12,15 +12,16 @@ from confide.experiments.study.settings import Settings
 from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
 from confide.tables import splits
-from confide.tables.columns import read_text
-from confide.tables.conforming import Conformer, InputCheck
+from confide.tables.conforming import Conformer
 from confide.tables.dataset import load_dataset
 from confide.tables.formats.source import ReadOptions
 from confide.tables.labels import class_key
-from confide.tables.names import find_column, match_names
+from confide.tables.names import find_column
 from confide.tables.preprocessing import Preprocessor
-from confide.tables.reading import list_paths, open_sources, to_frame
+from confide.tables.reading import is_in_memory, list_paths, to_frame
+from confide.tables.repeats import row_hashes
 from confide.tables.schema import Schema
+from confide.tables.times import time_order
 
 MOST_CLASSES = 500
 LEAST_ROWS = 10
@@ -55,7 +56,7 @@ class Rows:
 
 
 def input_paths(data: Any) -> list[Any]:
-    return [] if data is None or hasattr(data, "shape") else list_paths(data)
+    return [] if data is None or is_in_memory(data) else list_paths(data)
 
 
 def split_rows(data: Any, settings: Settings) -> Rows:
@@ -84,7 +85,7 @@ def split_rows(data: Any, settings: Settings) -> Rows:
 
     parts = splits.folds(y, settings.folds, settings.seed, **ordering)
     folds = [Fold(ordered(part.train[usable[part.train]]), ordered(part.test)[:_HELD_ROWS]) for part in parts]
-    identity = splits.row_hashes(X)
+    identity = row_hashes(X)
     return Rows(
         name=_name(data),
         schema=schema,
@@ -98,7 +99,7 @@ def split_rows(data: Any, settings: Settings) -> Rows:
         learn=ordered(np.flatnonzero(usable)),
         folds=folds,
         identity=identity,
-        seen=pd.Series(splits.row_hashes(X_test)).isin(identity).to_numpy(),
+        seen=pd.Series(row_hashes(X_test)).isin(identity).to_numpy(),
     )
 
 
@@ -115,28 +116,21 @@ def _read(data: Any, settings: Settings) -> tuple[Schema, pd.DataFrame, np.ndarr
         return dataset.schema, dataset.X, dataset.y, {}
     name = find_column(column, dataset.schema.columns)
     values = to_frame(dataset.typed.select([name]), text_as_category=False)[name]
-    order = splits.time_order(values) if kind == "times" else pd.factorize(values, use_na_sentinel=False)[0]
+    order = time_order(values) if kind == "times" else pd.factorize(values, use_na_sentinel=False)[0]
     return dataset.schema, dataset.X, dataset.y, {kind: order}
 
 
 def _read_test(schema: Schema, settings: Settings) -> tuple[pd.DataFrame, np.ndarray]:
     """Read the test file as `predict` would, so that nothing in it shapes the features."""
     reading = {name: value for name, value in settings.table_options.items() if name not in ("keep", "drop")}
-    conform, frames, labels = Conformer(schema), [], []
-    for source in open_sources(settings.test, ReadOptions(**reading), schema.expected((str(schema.label),))):
-        check = InputCheck(schema, source, lenient=False)
-        for batch in (job() for job in source.jobs):
-            X, findings = conform(batch)
-            check.add(findings)
-            if len(X):
-                if not (found := match_names([str(schema.label)], batch.names)):
-                    raise ConfideError(f"{source.name} has no label column {schema.label!r}. Add it.")
-                spelling = batch.spelling.also_missing(schema.missing)
-                labels += (
-                    read_text(batch.cells[found[str(schema.label)]], spelling).dictionary_decode().to_pylist()
-                )
-                frames.append(X)
-        check.finish()
+    conform, label = Conformer(schema), str(schema.label)
+    parts = conform.each_batch(
+        lambda X, batch: (X, conform.labels(batch, label)), settings.test, ReadOptions(**reading), (label,)
+    )
+    frames, labels = [], []
+    for X, own in parts:
+        frames.append(X)
+        labels += own
     known = pd.notna(np.array(labels, dtype=object))
     if not known.any():
         raise ConfideError(f"No test row has a value in {schema.label!r}. Give labelled rows.")

@@ -17,6 +17,7 @@ OWN_MODULES = (
     "confide.models.file.adapters.sklearn_trees.",
     "confide.models.table_model.",
     "confide.tables.encoding.",
+    "confide.tables.precision.",
     "confide.tables.preprocessing.",
     "confide.tables.schema.",
     "confide.trees.",

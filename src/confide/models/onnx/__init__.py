@@ -11,6 +11,7 @@ from confide.models.onnx.trees import plan_export
 from confide.models.table_model import TableModel
 from confide.support.errors import ConfideError, name_some
 from confide.support.files import atomic_write
+from confide.tables.precision import Ruler
 
 __all__ = ["export_onnx"]
 
@@ -25,20 +26,19 @@ def export_onnx(model: Any, path: str | os.PathLike[str]) -> dict[str, list[Any]
     plan = plan_export(estimator)
     graph = Graph()
     n_features = estimator.n_features_in_
-    numeric, text = [at for at in range(n_features) if at not in plan.categories], sorted(plan.categories)
+    categories = plan.encoder.categories
+    numeric, text = [at for at in range(n_features) if at not in categories], sorted(categories)
     names = list(getattr(estimator, "feature_names_in_", range(n_features)))
     inputs = {"numbers": [names[at] for at in numeric], "text": [names[at] for at in text]}
-    times, origins = (model.schema.times, model.schema.origins) if isinstance(model, TableModel) else ([], {})
-
-    columns = [_read_numbers(graph, inputs["numbers"], origins)] if numeric else []
-    columns += _read_text(graph, [plan.categories[at] for at in text]) if text else []
+    times = list(model.schema.times) if isinstance(model, TableModel) else []
+    columns = [_read_numbers(graph, numeric, plan.encoder.rulers, names)] if numeric else []
+    columns += _read_text(graph, [categories[at] for at in text]) if text else []
     table = (
         graph.op("Gather", graph.op("Concat", *columns, axis=1), np.argsort(numeric + text), axis=1)
         if text
         else columns[0]
     )
-    # Sums have the type of the trees' input, and only doubles break ties between classes as confide does.
-    scores = plan.add_scores(graph, graph.cast(table, np.float64))
+    scores = plan.add_scores(graph, table)
     _write_outputs(graph, scores, plan.add_proba(graph, scores), estimator.classes_)
 
     facts = {**inputs, "times": times, "classes": estimator.classes_.tolist()}
@@ -48,32 +48,30 @@ def export_onnx(model: Any, path: str | os.PathLike[str]) -> dict[str, list[Any]
     return {name: columns for name, columns in inputs.items() if columns}
 
 
-def _read_numbers(graph: Graph, names: list[Any], origins: dict[str, int]) -> str:
-    if not origins:
-        return graph.input("numbers", np.float32, len(names))
-    if huge := [name for name, origin in origins.items() if abs(origin) >= 2**53]:
+def _read_numbers(graph: Graph, positions: list[int], rulers: dict[int, Ruler], names: list[Any]) -> str:
+    """The numeric columns as doubles: sums have the trees' type, and only doubles break ties as we do."""
+    if not rulers:
+        return graph.cast(graph.input("numbers", np.float32, len(positions)), np.float64)
+    if long := [names[at] for at, ruler in rulers.items() if ruler.origin]:
         raise ConfideError(
-            f"The model cannot be exported to ONNX: {name_some(huge)} have more digits than a double. "
-            "Fit again with --drop for those columns."
+            f"The model cannot be exported to ONNX: {name_some(long)} have more digits than a double. "
+            "Fit again without those columns."
         )
-    # These columns vary only in digits that float32 lacks, so they come as doubles and are shifted.
-    shifts = np.array([origins.get(name, 0) for name in names], np.float64)
-    return graph.cast(graph.op("Sub", graph.input("numbers", np.float64, len(names)), shifts), np.float32)
+    numbers = graph.input("numbers", np.float64, len(positions))
+    rounded = graph.cast(graph.cast(numbers, np.float32), np.float64)
+    return graph.op("Where", np.isin(positions, list(rulers)), numbers, rounded)
 
 
 def _read_text(graph: Graph, categories: list[list[str]]) -> list[str]:
     """Each text column as its cells' places among its categories, and NaN for any other string."""
     cells, columns = graph.input("text", np.object_, len(categories)), []
     for place, known in enumerate(categories):
-        column, codes = (
-            graph.op("Gather", cells, np.array([place]), axis=1),
-            np.arange(len(known), dtype=float),
+        column = graph.op("Gather", cells, np.array([place]), axis=1)
+        places = np.arange(len(known), dtype=float).tolist()
+        codes = graph.op(
+            "LabelEncoder", column, keys_strings=known, values_floats=places, default_float=np.nan
         )
-        columns.append(
-            graph.op(
-                "LabelEncoder", column, keys_strings=known, values_floats=codes.tolist(), default_float=np.nan
-            )
-        )
+        columns.append(graph.cast(codes, np.float64))
     return columns
 
 

@@ -1,6 +1,7 @@
 """Which models can be exported, and their trees and fusion as ONNX operators."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from confide.ensembles.logitboost import LogitBoost
 from confide.ensembles.open_set.base import AlarmModel
 from confide.models.onnx.graph import Graph
 from confide.support.errors import ConfideError
+from confide.tables.encoding import ColumnEncoder
 from confide.trees.classifier import DecisionTree
 from confide.trees.forest import Forest
 from confide.trees.predicting import FLOOR, LEAST_WEIGHT
@@ -25,7 +27,7 @@ _REMEDY = "Export a confidence ensemble of trees, such as `confide fit --label` 
 class Plan(NamedTuple):
     """What the graph needs of a model."""
 
-    categories: dict[int, list[str]]  # of each text column, by its position
+    encoder: ColumnEncoder
     add_scores: Callable[[Graph, str], str]  # from the table of codes to scores, the largest being the label
     add_proba: Callable[[Graph, str], str]  # from those scores to probabilities
 
@@ -42,16 +44,25 @@ def plan_export(model: Any) -> Plan:
         raise _refusal(f"The {name}", "it is not one of confide's tree models")
     if not hasattr(model, "classes_"):
         raise ConfideError(f"The {name} is not fitted. Fit it, then export it.")
+    own = getattr(model, "learners_", None)
+    encoder = getattr(own, "encoder", ColumnEncoder()) if own else model.encoder_
     if isinstance(model, LogitBoost):
-        return Plan(model.encoder_.categories, partial(_add_stumps, model.stumps_), _add_softmax)
+        return Plan(encoder, partial(_add_stumps, model.stumps_, encoder), _add_softmax)
+    forest = _in_units(model.forest_, encoder) if hasattr(model, "forest_") else _copy_trees(model)
     if isinstance(model, DecisionTree):
-        return Plan(model.encoder_.categories, partial(_add_votes, model.forest_, Rule(), None), _normalise)
-    own = hasattr(model, "forest_")
-    forest, categories = (
-        (model.forest_, model.learners_.encoder.categories) if own else (_copy_trees(model), {})
-    )
+        return Plan(encoder, partial(_add_votes, forest, Rule(), None), _normalise)
     add_votes = partial(_add_votes, forest, model.fusion_rule(), model.confidence)
-    return Plan(categories, add_votes, partial(_add_shares, model.sharpness_, forest.n_classes))
+    return Plan(encoder, add_votes, partial(_add_shares, model.sharpness_, forest.n_classes))
+
+
+def _in_units(forest: Forest, encoder: ColumnEncoder) -> Forest:
+    """The forest with its thresholds on a ruler's codes turned into doubles in the column's own units."""
+    threshold = forest.threshold.astype(np.float64)
+    for column, ruler in encoder.rulers.items():
+        cuts = (forest.feature == column) & np.isfinite(threshold)
+        # A code is rounded to float32, so it passes a threshold only from halfway to the next float32.
+        threshold[cuts] = ruler.values(threshold[cuts] + np.abs(np.spacing(forest.threshold[cuts])) / 2)
+    return replace(forest, threshold=threshold)
 
 
 def _refusal(subject: str, reason: str) -> ConfideError:
@@ -107,7 +118,7 @@ def _add_admission(graph: Graph, confidence: str, rule: Rule) -> str:
     return graph.op("GreaterOrEqual", confidence, cutoff)
 
 
-def _add_stumps(stumps: np.ndarray, graph: Graph, table: str) -> str:
+def _add_stumps(stumps: np.ndarray, encoder: ColumnEncoder, graph: Graph, table: str) -> str:
     nodes, n_outputs = stumps.ravel(), stumps.shape[1]
     forest = Forest(
         n_features=0,
@@ -121,7 +132,7 @@ def _add_stumps(stumps: np.ndarray, graph: Graph, table: str) -> str:
     # With two classes there is one output, the second class's, and the first's score stays 0.
     classes = np.repeat(np.arange(len(nodes)) % n_outputs + (n_outputs == 1), 2)
     steps = np.column_stack([nodes["left"], nodes["right"]]).ravel()
-    return _add_trees(graph, table, forest, classes, steps, max(n_outputs, 2))
+    return _add_trees(graph, table, _in_units(forest, encoder), classes, steps, max(n_outputs, 2))
 
 
 def _add_softmax(graph: Graph, scores: str) -> str:

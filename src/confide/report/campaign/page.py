@@ -10,6 +10,7 @@ from confide.report.campaign.findings import Findings
 from confide.report.campaign.tables import contender, from_frame, setting, title
 from confide.report.page import Beside, Block, Callout, Folded, Page, Section, Stat, Stats
 from confide.report.tables import Column, Table
+from confide.report.terminal import counted
 
 Blocks = Iterator[Block | str]
 Tables = Mapping[str, Table]
@@ -37,9 +38,9 @@ def campaign_page(findings: Findings, tables: Tables) -> Page:
         Section(name, blocks) for name, part in parts.items() if (blocks := list(part(findings, tables)))
     ]
     counts = (
-        _count(len(findings.grids), "base"),
-        _count(len(findings.data), "table"),
-        _count(len(findings.seeds), "seed"),
+        counted(len(findings.grids), "base"),
+        counted(len(findings.data), "table"),
+        counted(len(findings.seeds), "seed"),
     )
     subtitle = f"{', '.join(counts)}; {'the full' if findings.full else 'the quick'} design."
     return Page("Confidence ensembles against their bases", subtitle, sections, kicker="confide campaign")
@@ -86,7 +87,7 @@ def _gains(findings: Findings, tables: Tables) -> Blocks:
         return
     honest, flattering = findings.answers["gain_mcc"], findings.answers["gain_mcc_best_on_test"]
     gaining = (f"{(plots.gain_of(honest, method) > 0).sum()} under {method}" for method in _ENSEMBLES)
-    yield f"Of {_count(len(honest), 'base')}, the mean MCC is higher for {' and '.join(gaining)}."
+    yield f"Of {counted(len(honest), 'base')}, the mean MCC is higher for {' and '.join(gaining)}."
     yield tables["gain_mcc"]
     yield Beside([plots.gains(honest, flattering, method) for method in _ENSEMBLES])
     yield from _folded(_ON_TEST, tables, "gain_mcc_best_on_test")
@@ -221,7 +222,3 @@ def _design(findings: Findings, tables: Tables) -> Blocks:
 def _folded(summary: str, tables: Tables, *names: str) -> Blocks:
     if shown := [tables[name] for name in names if name in tables]:
         yield Folded(summary, shown)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

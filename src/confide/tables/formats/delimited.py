@@ -8,7 +8,7 @@ from itertools import chain
 from confide.support.errors import ConfideError
 from confide.tables.cells import ambiguous_number, decimal_mark, is_ambiguous
 from confide.tables.formats.blocks import Block, LineBlocks
-from confide.tables.formats.header import HEAD_ROWS, Row, expected_header, find_header
+from confide.tables.formats.header import HEAD_ROWS, Row, expected_header, find_header, totals_row
 from confide.tables.formats.parsing import Layout, parse_block, split_line
 from confide.tables.formats.source import Expected, Job, ReadOptions, check_width
 
@@ -42,8 +42,22 @@ def delimited_jobs(
         decimal = "."  # an ambiguous number must not stop a stream
     layout = Layout.of(names, separator, options.spelling(decimal), expected)
     blocks.fit_width(len(names))
-    for block in chain([head.after(start)], blocks):
+    body = chain([head.after(start)], blocks)
+    for block in body if live else _without_totals(body, separator):
         yield partial(parse_block, block, layout)
+
+
+def _without_totals(blocks: Iterator[Block], separator: str) -> Iterator[Block]:
+    last = next(blocks)
+    for block in blocks:
+        yield last
+        last = block
+    tail = last.data[:-1].rsplit(b"\n", HEAD_ROWS)[-HEAD_ROWS:]
+    starts = [line[:100].decode(errors="ignore").replace('"', "").split(separator) for line in tail]
+    if (at := totals_row(starts)) is not None:
+        end = len(last.data) - sum(len(line) + 1 for line in tail[at:])
+        last = Block(last.data[:end], last.first_line, last.line_count - len(tail) + at)
+    yield last
 
 
 def _decimal(rows: list[Row], separator: str, expected: Expected | None) -> str | None:

@@ -1,4 +1,4 @@
-"""Find the header among a table's first rows, below any title, or find that there is none."""
+"""Find where a table starts and ends: its header, if any, below any title, and a last row of totals."""
 
 import re
 from collections import Counter
@@ -14,6 +14,7 @@ from confide.tables.names import match_names, positional_names, unique_names
 HEAD_ROWS = 100
 _TITLE_ROWS = 40
 _COLUMNS_JUDGED = 200
+_TOTAL = re.compile(r"\s*(grand )?totals?:?\s*", re.IGNORECASE)
 _UNIT = re.compile(r"[\[(].*[\])]|\S{1,12}")
 
 Row = list[str]
@@ -63,6 +64,16 @@ def expected_header(rows: list[Row], has_header: bool | None, expected: Expected
                     start = position if position and not "".join(rows[position - 1]).strip() else 0
                     return Header(order, start, titles=start)
     return None
+
+
+def totals_row(rows: list[Row]) -> int | None:
+    """Among a table's last rows, the position of the spreadsheet's row of totals, which is no data."""
+    filled = [(at, next(filter(str.strip, row))) for at, row in enumerate(rows) if "".join(row).strip()]
+    totals = [(at, first) for at, first in filled if _TOTAL.fullmatch(first)]
+    if not totals or totals != filled[-1:]:  # among other rows, "Total" is a value
+        return None
+    logger.warning(f"Skipped the last row, which starts with {totals[0][1]!r}.")
+    return totals[0][0]
 
 
 def _is_positional(order: list[str]) -> bool:

@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
 from confide.tables.cells import text_key, to_text
-from confide.tables.formats.header import HEAD_ROWS, find_header
+from confide.tables.formats.header import HEAD_ROWS, find_header, totals_row
 from confide.tables.formats.parsing import HeaderRepeats
 from confide.tables.formats.source import Batch, Expected, Job, ReadOptions, text_table
 from confide.tables.limits import MAX_WORKBOOK_BYTES
@@ -28,6 +28,9 @@ def workbook_jobs(file: Any, options: ReadOptions, expected: Expected | None) ->
     except CalamineError as error:
         raise ConfideError(f"it cannot be read as a workbook ({error}).") from None
     names, start, *_ = find_header(rows[:HEAD_ROWS], options.header, expected)
+    tail = max(start, len(rows) - HEAD_ROWS)
+    if (at := totals_row(rows[tail:])) is not None:
+        del rows[tail + at :]
     header = HeaderRepeats(names)
     filled = [at for at in range(start, len(rows)) if any(map(str.strip, rows[at]))]
     kept = [at for at in filled if not header.is_repeated_by(rows[at])]
