@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from confide import ConfidenceBoosting, save
+from confide import Abstaining, AnomalyDetector, ConfidenceBoosting, DecisionTree, OpenSetClassifier, save
 from confide.cli import main
 from confide.tables.synthetic import network_flows
 
@@ -209,3 +209,20 @@ def test_a_deferred_module_works_once_it_is_used():
         "from scipy.stats import norm; print(norm.cdf(0))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False [2. 1.]\n0.5\n"
+
+
+@pytest.mark.parametrize(
+    "estimator", [Abstaining(coverage=0.5), AnomalyDetector(), OpenSetClassifier(), DecisionTree()], ids=repr
+)
+def test_an_estimator_saved_from_python_answers_as_it_does_there(tmp_path, estimator):
+    flows = network_flows(1200, 3)
+    X, paths = (
+        flows.drop(columns="label"),
+        [str(tmp_path / name) for name in ("m.confide", "new.csv", "out.csv")],
+    )
+    save(estimator.set_params(random_state=0).fit(X[:800], flows["label"][:800]), paths[0])
+    X[800:].to_csv(paths[1], index=False)
+    result = CliRunner().invoke(main, ["predict", *paths[:2], "--out", paths[2]])
+    assert result.exit_code == 0, result.output
+    assert pd.read_csv(paths[2])["prediction"].tolist() == estimator.predict(X[800:]).tolist()
+    assert " alarm" in result.output

@@ -23,6 +23,8 @@ OURS = [DecisionTree, ConfidenceBagging, ConfidenceBoosting]
 
 
 def expected_failures(estimator):
+    if isinstance(estimator, DecisionTree):
+        return {}
     reason = "a row of weight 2 is drawn once; two equal rows are drawn apart"
     return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
 

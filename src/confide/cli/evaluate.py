@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from confide.cli.options import false_alarm_rate_option, json_option, reading_options, show
-from confide.report.terminal import render_evaluation
+from confide.report.commands import render_evaluation
 
 
 @click.command("evaluate")
@@ -19,6 +19,6 @@ from confide.report.terminal import render_evaluation
 def command(model: str, data: tuple[str, ...], as_json: bool, **options: Any) -> None:
     """Score a model on labelled rows that it was not trained on."""
     from confide.models.evaluation import evaluate
-    from confide.models.inspection import load_table_model
+    from confide.models.loading import load_table_model
 
     show(evaluate(load_table_model(model), data, **options), as_json, render_evaluation)

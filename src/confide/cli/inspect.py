@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from confide.cli.options import json_option, reading_options, role_options, show
-from confide.report.terminal import render_inspection
+from confide.report.commands import render_inspection
 
 
 @click.command("inspect")

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from confide.cli.options import false_alarm_rate_option, reading_options
-from confide.report.terminal import render_predictions
+from confide.report.commands import render_predictions
 from confide.support.progress import logger
 
 
@@ -34,7 +34,7 @@ def command(ctx: click.Context, model: str, data: tuple[str, ...], **options: An
     With - or no DATA, rows are read from standard input and answered as they arrive. A malformed line is
     then reported and does not stop the rest, and the exit status is 1.
     """
-    from confide.models.inspection import load_table_model
+    from confide.models.loading import load_table_model
     from confide.models.scoring import predict_file
     from confide.tables.writing import refuse_overwrite
 

@@ -16,7 +16,7 @@ from confide.support.progress import logger
 def command(model: str, normal_data: tuple[str, ...], out: str, **reading: Any) -> None:
     """Reset the alarm threshold from rows that are known to be normal."""
     from confide.models.file import save
-    from confide.models.inspection import load_table_model
+    from confide.models.loading import load_table_model
     from confide.tables.reading import list_paths
     from confide.tables.writing import refuse_overwrite
 

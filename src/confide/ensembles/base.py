@@ -19,6 +19,7 @@ from confide.ensembles.tree_learners import TreeLearners, TreeTrainer
 from confide.metrics.diversity import diversity
 from confide.support.errors import ConfideError, name_some
 from confide.support.threads import thread_count
+from confide.tables.encoding import ColumnEncoder
 from confide.trees import inputs
 from confide.trees.classifier import DecisionTree
 from confide.trees.forest import Forest
@@ -140,6 +141,13 @@ class ConfidenceEnsemble(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         return self.learners_.forest
 
     @property
+    def encoder_(self) -> ColumnEncoder:
+        """What makes numbers of the columns, where the base is confide's `DecisionTree`."""
+        if not isinstance(self.learners_, TreeLearners):
+            raise AttributeError("Only an ensemble of confide's own trees has encoder_.")
+        return self.learners_.encoder
+
+    @property
     def sharpness_(self) -> float | None:
         """The power that calibrates the default ensemble's fused probabilities; None for any other."""
         return self.learners_.sharpness if isinstance(self.learners_, TreeLearners) else None
@@ -247,8 +255,7 @@ class ConfidenceEnsemble(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
             return np.arange(2), np.zeros(n_rows, np.uint32), inputs.check_weights(sample_weight, n_rows)
         classes, labels = inputs.check_labels(y, n_rows)
         weights = inputs.check_weights(sample_weight, n_rows, self.class_weight, classes, labels)
-        if len(seen := classes[np.bincount(labels, weights) > 0]) < 2:
-            raise ConfideError(f"There is one class only, {name_some(seen)}. Add another, or use a detector.")
+        inputs.require_two_classes(classes, labels, weights)
         return classes, labels, weights
 
     def _check_parameters(self) -> None:

@@ -1,6 +1,5 @@
 """Bases by name: confide's tree, and the 13 of the paper with its settings."""
 
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from confide.support.errors import ConfideError
@@ -43,5 +42,4 @@ def make_base(name: str, **settings: Any) -> Any:
     """An unfitted base, such as `make_base("hbos", contamination=0.05)`."""
     if (base := BASES.get(name.lower())) is None:
         raise ConfideError(f"There is no base called {name!r}. Choose from {', '.join(BASES)}.")
-    load = import_module if base.module.startswith(("confide", "sklearn")) else require
-    return getattr(load(base.module), base.name)(**{**base.settings, **settings})
+    return getattr(require(base.module), base.name)(**{**base.settings, **settings})

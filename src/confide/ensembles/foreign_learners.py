@@ -120,7 +120,7 @@ class ForeignTrainer:
             for name, value in parameters.items()
             if name.rpartition("__")[2] == "class_weight" and isinstance(value, Mapping)
         }
-        return [name for name in parameters if name.rpartition("__")[2] == "random_state"], renumbered
+        return inputs.seed_names(parameters), renumbered
 
     def _hold_out(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Rows to fit on, and to calibrate on: those outside the sample, or else a fifth of each class."""

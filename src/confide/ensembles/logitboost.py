@@ -9,7 +9,6 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from confide.ensembles.stumps import STUMP, add_stumps, boost_round, bucket_table
-from confide.support.errors import ConfideError, name_some
 from confide.tables.encoding import ColumnEncoder
 from confide.trees import inputs
 from confide.trees.binning import bin_table
@@ -53,8 +52,8 @@ class LogitBoost(ClassifierMixin, BaseEstimator):
         classes, labels = inputs.check_labels(y, X.shape[0])
         weights = inputs.check_weights(sample_weight, len(labels))
         weights = np.ones(len(labels)) if weights is None else weights / weights.max()
-        if len(seen := classes[np.bincount(labels, weights) > 0]) < 2:
-            raise ConfideError(f"There is one class only, {name_some(seen)}. Add rows of another.")
+        inputs.require_two_classes(classes, labels, weights)
+
         encoder = ColumnEncoder.of(X)
         rows = inputs.encode(encoder, X)
         if not weights.all():  # a row of no weight must not even move a threshold

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from confide.trees.intrinsics import choose
+from confide.trees.intrinsics import choose, next_random
 from confide.trees.jit import kernel, step
 
 # Enough for a base that estimates a class's spread or cross-validates within its sample.
@@ -158,7 +158,7 @@ def _duel(
     random: np.uint64,
 ) -> np.uint64:
     """`row` or the group's holder gets their joint chance; past 1, the other keeps the rest."""
-    random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    random = next_random(random)
     holder, joint = holders[group], held[group] + chance
     is_full = joint >= _CERTAIN
     uniform = (np.int64(random >> np.uint64(33)) * choose(is_full, 2 * _CERTAIN - joint, joint)) >> 31

@@ -4,38 +4,9 @@ import os
 from textwrap import shorten
 from typing import Any
 
-from confide.models.file import describe, is_model_file, load
-from confide.models.table_model import TableModel
-from confide.support.errors import ConfideError
-from confide.tables.names import unique_names
+from confide.models.file import describe, is_model_file
+from confide.models.loading import load_table_model
 from confide.tables.reading import Data, is_in_memory, list_paths
-from confide.tables.schema import Schema
-
-
-def load_table_model(path: str | os.PathLike[str]) -> TableModel:
-    """Load a model file as a model for raw rows, even if it was saved as a bare estimator."""
-    if not os.path.exists(path):
-        raise ConfideError(f"There is no model file {path}. Make one with `confide fit`.")
-    model = load(path)
-    return model if isinstance(model, TableModel) else TableModel(_schema_of(model, path), model)
-
-
-def _schema_of(estimator: Any, path: str | os.PathLike[str]) -> Schema:
-    """What an estimator that was fitted on a DataFrame knows of its columns."""
-    if not hasattr(estimator, "feature_names_in_"):
-        raise ConfideError(
-            f"{path} holds a {type(estimator).__name__} that does not know its columns' names. "
-            "Fit it on a DataFrame, or with `confide fit`."
-        )
-    names = list(map(str, estimator.feature_names_in_))
-    encoder = getattr(
-        getattr(estimator, "learners_", estimator), "encoder", getattr(estimator, "encoder_", None)
-    )
-    categories = {names[position]: values for position, values in getattr(encoder, "categories", {}).items()}
-    detects = hasattr(estimator, "contamination_") or not hasattr(estimator, "classes_")
-    label = None if detects else unique_names([*names, "label"])[-1]
-    answers = [label] if label else []
-    return Schema(names + answers, label, names, categories, gappy=names, answers=answers)
 
 
 def inspect(target: Data, label: str | int | None = None, **options: Any) -> dict[str, Any]:

@@ -201,8 +201,10 @@ class _Scorer:
         return self(partial(Batch, text_table(self._model.schema.columns, []), [], Spelling()))
 
     def _prediction_column(self, codes: np.ndarray, classes: np.ndarray) -> pa.Array:
-        # Beside "unknown", classes that are numbers must be text, in every block alike.
-        if hasattr(self._model.estimator, "unknown_label_") or classes.dtype.kind not in "biuf":
+        # Beside "unknown" or "abstain", classes that are numbers must be text, in every block alike.
+        if {"unknown_label_", "abstain_label_"} & vars(
+            self._model.estimator
+        ).keys() or classes.dtype.kind not in "biuf":
             names = pa.array([str(name) for name in classes.tolist()], pa.string())
             return (
                 names.take(codes)

@@ -125,6 +125,11 @@ class TableModel:
             answers |= {"alarm_score": np.empty(0), "alarm": np.empty(0, bool)} if self.has_budget else {}
         elif self.has_budget:
             answers = {name: column.to_numpy() for name, column in self.estimator.verdicts(X).items()}
+        elif not hasattr(self.estimator, "predict_proba"):
+            answers = {
+                "prediction": self.estimator.predict(X),
+                "confidence": self.estimator.predict_confidence(X),
+            }
         else:
             from confide.ensembles.confidence import confidence_of  # loads Numba, which `inspect` can spare
 

@@ -22,9 +22,8 @@ class MissingExtraError(ConfideError, ImportError):
 
 
 def require(module: str) -> ModuleType:
-    """Import `module`, such as "pyod.models.hbos", from one of confide's extras."""
+    """Import `module`, such as "pyod.models.hbos", which may come with one of confide's extras."""
     package = module.partition(".")[0]
-    if find_spec(package) is None:
-        extra = _EXTRA_OF_PACKAGE[package]
+    if (extra := _EXTRA_OF_PACKAGE.get(package)) and find_spec(package) is None:
         raise MissingExtraError(f"{package} is not installed. Run: pip install 'confide[{extra}]'")
     return import_module(module)

@@ -1,11 +1,21 @@
-"""Write a file so that a reader finds the old one or the whole new one, never a part."""
+"""Read a file of settings, and write a file so that a reader never finds a part of it."""
 
 import os
 import secrets
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
+
+from confide.support.errors import ConfideError
+
+
+def read_toml(path: str | os.PathLike[str]) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ConfideError(f"{path} is not a TOML file in UTF-8: {error}.") from None
 
 
 @contextmanager

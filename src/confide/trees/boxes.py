@@ -13,6 +13,7 @@ import numpy as np
 from confide.support.errors import ConfideError
 from confide.support.threads import thread_map
 from confide.trees.forest import ready_for_kernels
+from confide.trees.intrinsics import next_random
 from confide.trees.jit import kernel, step
 
 _MOST_CELLS = 4_000_000  # boxes × columns in a forest: wide tables get fewer, larger boxes
@@ -124,7 +125,7 @@ def _grow_tree(
 
 @step
 def _uniform(state: np.ndarray) -> float:
-    state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    state[0] = next_random(state[0])
     return (state[0] >> np.uint64(11)) / 2.0**53
 
 

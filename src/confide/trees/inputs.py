@@ -1,6 +1,6 @@
 """Check what a caller hands an estimator: its table, labels, weights and parameters."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any
 
@@ -132,6 +132,11 @@ def check_weights(
     return weights
 
 
+def require_two_classes(classes: np.ndarray, labels: np.ndarray, weights: np.ndarray | None) -> None:
+    if len(seen := classes[np.bincount(labels, weights) > 0]) < 2:
+        raise ConfideError(f"There is one class only, {name_some(seen)}. Add another, or use a detector.")
+
+
 def _class_factors(class_weight: Any, classes: np.ndarray, totals: np.ndarray) -> np.ndarray:
     if isinstance(class_weight, Mapping):
         names = classes.tolist()
@@ -169,6 +174,11 @@ def is_count(value: Any) -> bool:
 
 def is_share(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and 0 < float(value) <= 1
+
+
+def seed_names(parameters: Iterable[str]) -> list[str]:
+    """Those of an estimator's parameters that seed it or, at any depth, a part of it."""
+    return [name for name in parameters if name.rpartition("__")[2] == "random_state"]
 
 
 def draw_seeds(random_state: Any, count: int) -> list[int]:

@@ -98,6 +98,12 @@ def _transpose_tile(
 
 
 @step
+def next_random(state: np.uint64) -> np.uint64:
+    """A step of Knuth's linear congruential generator. Use its high bits."""
+    return state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+
+
+@step
 def copy_columns(cells: np.ndarray, height: int, first: int, columns: np.ndarray, stride: int) -> None:
     """Copy 8 columns of a flat, row-major table, from `first`, to runs of `columns` that are `stride` apart.
 

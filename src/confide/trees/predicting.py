@@ -72,12 +72,17 @@ def _for_each_block(
         else:
             thread_map(lambda rows: fill(forest, X[rows], rows), row_blocks(n_rows, threads, least), threads)
         return
-    # Only the columns that the trees read are made dense, a few rows at a time.
-    used, renumbered = np.unique(forest.feature, return_inverse=True)
-    narrow = replace(forest, n_features=len(used), feature=renumbered.astype(np.uint32))
-    X, height = X.tocsr()[:, used], max(1, _DENSE_CELLS // len(used))
-    blocks = [slice(top, top + height) for top in range(0, n_rows, height)]
+    feature, X, blocks = used_columns(X, forest.feature)
+    narrow = replace(forest, n_features=X.shape[1], feature=feature)
     thread_map(lambda rows: fill(narrow, X[rows].toarray(), rows), blocks, threads)
+
+
+def used_columns(X: Any, feature: np.ndarray) -> tuple[np.ndarray, Any, list[slice]]:
+    """Keep a sparse table's columns that nodes read: their new numbers, the table, and its blocks."""
+    used, renumbered = np.unique(feature, return_inverse=True)
+    height = max(1, _DENSE_CELLS // len(used))
+    blocks = [slice(top, top + height) for top in range(0, X.shape[0], height)]
+    return renumbered.astype(np.uint32), X.tocsr()[:, used], blocks
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from confide.trees.binning import MAX_BINS, MISSING, Binned
-from confide.trees.intrinsics import choose, leading_zeros, trailing_zeros
+from confide.trees.intrinsics import choose, leading_zeros, next_random, trailing_zeros
 from confide.trees.jit import step
 
 _BUCKETS = 64  # one bit each in an integer; bucket 0 holds the missing cells
@@ -125,7 +125,7 @@ def best_split(
             screens, seen, seen_rows, drawn, n_varied = False, node, rows, n_constant, 0
         pick = drawn
         if n_varied >= n_finalists:
-            random = random * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            random = next_random(random)
             pick += np.int64(((random >> np.uint64(32)) * np.uint64(len(features) - drawn)) >> np.uint64(32))
         feature = features[pick]
         features[pick], features[drawn] = features[drawn], feature

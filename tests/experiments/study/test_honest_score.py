@@ -25,7 +25,7 @@ def few_trees(monkeypatch):
 
 def test_shuffled_labels_score_near_zero(quick, make_table):
     table = make_table(3000)
-    table["label"] = np.random.default_rng(0).permutation(table["label"])
+    table["label"] = np.random.default_rng(0).permutation(table["label"].tolist())
     result = quick(table, test_share=0.8, **MEMORISERS)
     assert abs(result.mcc) < 0.06  # three standard errors on 2,400 rows
     assert (

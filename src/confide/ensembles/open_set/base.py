@@ -177,5 +177,5 @@ def seeded(estimator: Any, rng: np.random.Generator, n_jobs: int | None = None) 
     """An unfitted copy that takes its wrapper's seed and threads wherever it has none of its own."""
     copy, seed = clone(estimator), int(rng.integers(2**31))
     unset = [name for name, value in copy.get_params().items() if value is None]
-    changes = {name: seed for name in unset if name.rpartition("__")[2] == "random_state"}
+    changes = dict.fromkeys(inputs.seed_names(unset), seed)
     return copy.set_params(**changes, **({"n_jobs": n_jobs} if "n_jobs" in unset else {}))

@@ -1,13 +1,12 @@
 """The settings that a campaign tries for both ensembles, and how a user changes them."""
 
 import os
-import tomllib
 from collections.abc import Callable, Mapping
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 from confide.support.errors import ConfideError, name_some
+from confide.support.files import read_toml
 
 Grid = Mapping[str, Mapping[str, list[Any]]]
 """The values of each parameter, under "bagging" and "boosting"."""
@@ -52,10 +51,7 @@ def overlay(*grids: Grid) -> Grid:
 def read_grid(grid: Mapping[str, Any] | str | os.PathLike[str]) -> Grid:
     """Check a user's changes, given as a dict or a TOML file."""
     if not isinstance(grid, Mapping):
-        try:
-            grid = tomllib.loads(Path(grid).read_text(encoding="utf-8-sig"))
-        except ValueError as error:
-            raise ConfideError(f"{grid} is not TOML in UTF-8: {error}.") from error
+        grid = read_toml(grid)
     for kind, parameters in grid.items():
         if kind not in PAPER or not isinstance(parameters, Mapping):
             raise ConfideError(f"A grid has the tables [bagging] and [boosting], but this one has {kind!r}.")

@@ -1,10 +1,9 @@
 """The models that a study compares, their grids, and how to build each one."""
 
+import math
 import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from importlib import import_module
 from itertools import product
 from typing import Any
 
@@ -16,6 +15,7 @@ from sklearn.tree import DecisionTreeClassifier
 from confide.ensembles.member import Member
 from confide.support.errors import ConfideError, name_some
 from confide.support.extras import require
+from confide.support.files import read_toml
 
 BAGGING, BOOSTING, BAGGED_BOOSTING = "Bagging", "Boosting", "Bagged boosting"
 STACKING, CONFIDENCE = "Stacking", "Confidence"
@@ -51,8 +51,7 @@ class Inducer:
 
     def make(self, params: Params, seed: int) -> Any:
         module, _, name = self.source.rpartition(".")
-        library = import_module(module) if module.startswith(("sklearn", "confide")) else require(module)
-        model = getattr(library, name)(**self.fixed)
+        model = getattr(require(module), name)(**self.fixed)
         own = {"random_state": seed} if "random_state" in model.get_params() else {}
         if "estimator" in self.fixed:  # setting its parameters must not change the catalog's copy
             own["estimator"] = DecisionTreeClassifier(**self.fixed["estimator"].get_params())
@@ -225,20 +224,12 @@ def stacking_forest(seed: int) -> RandomForestClassifier:
 def choose_inducers(names: Any, grids: Any) -> list[Inducer]:
     """The models called `names`, or all, with their grids replaced by those in a mapping or a TOML file."""
     known = {inducer.name: inducer for inducer in INDUCERS}
-    grids = _read_grids(grids) if isinstance(grids, str | os.PathLike) else grids or {}
+    grids = read_toml(grids) if isinstance(grids, str | os.PathLike) else grids or {}
     if unknown := [name for name in [*(names or ()), *grids] if name not in known]:
         raise ConfideError(f"There is no model {name_some(unknown)}. Choose from {name_some(known, 20)}.")
     for name, grid in grids.items():
         known[name] = _with_grid(known[name], grid)
     return [inducer for inducer in known.values() if not names or inducer.name in names]
-
-
-def _read_grids(path: str | os.PathLike[str]) -> dict[str, Any]:
-    try:
-        with open(path, encoding="utf-8-sig") as file:
-            return tomllib.loads(file.read())
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise ConfideError(f"{os.fspath(path)} is not a TOML file in UTF-8: {error}.") from None
 
 
 def _with_grid(inducer: Inducer, grid: Any) -> Inducer:
@@ -256,9 +247,7 @@ def _with_grid(inducer: Inducer, grid: Any) -> Inducer:
         raise ConfideError(
             f"{inducer.name} has no parameter {name_some(unknown)}. It has {name_some(sorted(allowed), 50)}."
         )
-    size = 1
-    for values in grid.values():
-        size *= len(values)
+    size = math.prod(map(len, grid.values()))
     if not 1 <= size <= MOST_CANDIDATES:
         raise ConfideError(
             f"The grid of {inducer.name} has {size:,} points. Give from 1 to {MOST_CANDIDATES:,}."

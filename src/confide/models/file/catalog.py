@@ -4,7 +4,6 @@ import re
 import sys
 from collections.abc import Iterable
 from functools import cache
-from importlib import import_module
 from typing import Any
 
 from confide.models.file.adapters import ADAPTERS
@@ -80,9 +79,8 @@ def _is_known_class(name: str) -> bool:
 @cache
 def _import(name: str) -> Any:
     module_name, _, attribute = name.rpartition(".")
-    optional = name.startswith(("pyod.", "xgboost.", "lightgbm."))
     try:
-        thing = getattr(require(module_name) if optional else import_module(module_name), attribute)
+        thing = getattr(require(module_name), attribute)
     except (ModuleNotFoundError, AttributeError):
         raise ConfideError(f"it holds a {name}, which the installed versions do not have") from None
     if name not in CLASSES and name not in CALLABLES:

@@ -44,8 +44,7 @@ def plan_export(model: Any) -> Plan:
         raise _refusal(f"The {name}", "it is not one of confide's tree models")
     if not hasattr(model, "classes_"):
         raise ConfideError(f"The {name} is not fitted. Fit it, then export it.")
-    own = getattr(model, "learners_", None)
-    encoder = getattr(own, "encoder", ColumnEncoder()) if own else model.encoder_
+    encoder = getattr(model, "encoder_", ColumnEncoder())
     if isinstance(model, LogitBoost):
         return Plan(encoder, partial(_add_stumps, model.stumps_, encoder), _add_softmax)
     forest = _in_units(model.forest_, encoder) if hasattr(model, "forest_") else _copy_trees(model)
