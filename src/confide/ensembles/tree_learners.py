@@ -11,10 +11,9 @@ from confide.ensembles.fusion import Rule
 from confide.support.errors import ConfideError
 from confide.tables.encoding import ColumnEncoder
 from confide.trees import inputs
-from confide.trees.binning import bin_table
 from confide.trees.classifier import DecisionTree, importances
 from confide.trees.forest import Forest
-from confide.trees.growing import Tree, grow_tree, integer_weights
+from confide.trees.growing import Grower, Tree
 from confide.trees.predicting import Voting, find_leaves, fuse_leaves
 
 
@@ -32,24 +31,15 @@ class TreeTrainer:
     ) -> None:
         self.base, self.n_classes, self.labels, self.threads = base, len(classes), labels, threads
         weights = inputs.check_weights(weights, len(labels), base.class_weight, classes, labels)
-        self.weights, self.is_weighted = integer_weights(weights, len(labels)), weights is not None
         self.encoder = ColumnEncoder.of(X)
         self.X = inputs.encode(self.encoder, X)
-        self.table = bin_table(self.X, threads)
-        self.varying = self.table.varying_features()
+        self.grower = Grower(self.X, labels, len(classes), weights, threads)
 
     def prepare(self, index: int, seed: int) -> int:
         return seed
 
     def train(self, seed: int, rows: np.ndarray, features: np.ndarray | None) -> Tree:
-        n_features = self.X.shape[1] if features is None else len(features)
-        weight = len(rows)
-        if self.is_weighted:
-            weights = self.weights[rows]
-            rows, weight = rows[weights > 0], int(weights.sum())
-        limits = self.base.limits(n_features, len(rows), weight)
-        usable = self.varying if features is None else np.intersect1d(self.varying, features)
-        return grow_tree(self.table, self.labels, self.weights, self.n_classes, rows, usable, limits, seed)
+        return self.grower.grow(rows, features, self.base.limits, seed)
 
     def training_confidence(self, tree: Tree, measure: Measure) -> np.ndarray:
         if len(tree.mixed_leaves) == 0 and not callable(measure):

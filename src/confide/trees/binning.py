@@ -14,6 +14,7 @@ from confide.trees.jit import kernel, lean_kernel
 
 MISSING = 0
 MAX_BINS = 65_535
+_AS_THEY_ARE = np.empty(0, np.uint32)
 
 
 class Binned(NamedTuple):
@@ -32,11 +33,11 @@ class Binned(NamedTuple):
         return np.flatnonzero(np.diff(self.top_starts) - 1 + has_missing > 1).astype(np.uint32)
 
 
-def bin_table(X: Any, threads: int = 1) -> Binned:
-    """Bin a C-ordered float32 array or a sparse matrix."""
+def bin_table(X: Any, threads: int = 1, order: np.ndarray = _AS_THEY_ARE) -> Binned:
+    """Bin a C-ordered float32 array or a sparse matrix. Given an `order`, row i is `X[order[i]]`."""
     n_rows, n_features = X.shape
     if is_sparse := sparse.issparse(X):
-        X = X.tocsc()
+        X, order = (X.tocsr()[order] if len(order) else X).tocsc(), _AS_THEY_ARE
         X.sum_duplicates()
         starts, stored_rows = X.indptr.astype(np.int64), X.indices.astype(np.uint32)
     else:
@@ -59,7 +60,9 @@ def bin_table(X: Any, threads: int = 1) -> Binned:
             else:
                 _copy_columns(X.reshape(-1), n_rows, first, last - first, values)
             bounds = starts[first : last + 1] - starts[first]
-            passes.append(_bin_pass(values[: bounds[-1]], bounds, codes[cells], zero_codes[first:last]))
+            passes.append(
+                _bin_pass(values[: bounds[-1]], bounds, order, codes[cells], zero_codes[first:last])
+            )
         return passes
 
     blocks = row_blocks(
@@ -71,13 +74,13 @@ def bin_table(X: Any, threads: int = 1) -> Binned:
 
 
 def _bin_pass(
-    values: np.ndarray, bounds: np.ndarray, codes: np.ndarray, zero_codes: np.ndarray
+    values: np.ndarray, bounds: np.ndarray, order: np.ndarray, codes: np.ndarray, zero_codes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Only distinct values are sorted, and by NumPy, whose sort is several times faster than Numba's."""
     ids, keys, key_bounds = _find_distinct(values.view(np.uint32), bounds, len(zero_codes) > 0)
     for first, last in zip(key_bounds[:-1].tolist(), key_bounds[1:].tolist(), strict=True):
         keys[first:last].sort()
-    tops, sizes = _rank(ids, bounds, keys, key_bounds, codes, zero_codes)
+    tops, sizes = _rank(ids, bounds, order, keys, key_bounds, codes, zero_codes)
     return tops.view(np.float32), sizes
 
 
@@ -139,6 +142,7 @@ def _find_distinct(bits: np.ndarray, bounds: np.ndarray, add_zero: bool) -> tupl
 def _rank(
     ids: np.ndarray,
     bounds: np.ndarray,
+    order: np.ndarray,
     keys: np.ndarray,
     key_bounds: np.ndarray,
     codes: np.ndarray,
@@ -168,8 +172,9 @@ def _rank(
             tops[filled + code] = signed if signed >= 0 else _SIGN - signed
         sizes[column] = 1 + min(n_values, MAX_BINS)
         filled += sizes[column]
-        for cell in range(bounds[column], bounds[column + 1]):
-            codes[np.uint64(cell)] = code_of_id[ids[np.uint64(cell)]]
+        own_ids, own_codes = ids[bounds[column] : bounds[column + 1]], codes[bounds[column] :]
+        for row in range(len(own_ids)):
+            own_codes[row] = code_of_id[own_ids[order[row] if len(order) else np.uint32(row)]]
         if len(zero_codes):
             zero_codes[column] = code_of_id[0]
     return tops[:filled].copy(), sizes

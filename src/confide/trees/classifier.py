@@ -13,9 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 from confide.support.threads import thread_count
 from confide.tables.encoding import ColumnEncoder
 from confide.trees import inputs
-from confide.trees.binning import bin_table
 from confide.trees.forest import Forest
-from confide.trees.growing import Tree, grow_tree, integer_weights
+from confide.trees.growing import Grower, Tree
 from confide.trees.predicting import Voting, fuse_leaves
 from confide.trees.splitting import Limits
 
@@ -62,14 +61,10 @@ class DecisionTree(ClassifierMixin, BaseEstimator):
         n_rows, n_features = X.shape
         classes, labels = inputs.check_labels(y, n_rows)
         weights = inputs.check_weights(sample_weight, n_rows, self.class_weight, classes, labels)
-        weights = integer_weights(weights, n_rows)
-        rows = np.flatnonzero(weights)
-        limits = self.limits(n_features, len(rows), int(weights.sum()))
         (seed,) = inputs.draw_seeds(self.random_state, 1)
-
         encoder = ColumnEncoder.of(X)
-        table = bin_table(inputs.encode(encoder, X), thread_count(None))
-        tree = grow_tree(table, labels, weights, len(classes), rows, table.varying_features(), limits, seed)
+        grower = Grower(inputs.encode(encoder, X), labels, len(classes), weights, thread_count(None))
+        tree = grower.grow(np.arange(n_rows), None, self.limits, seed)
         self.classes_, self.encoder_ = classes, encoder
         self.forest_ = Forest.of_trees([tree], n_features, len(classes))
         self.feature_importances_ = importances([tree], n_features)

@@ -1,12 +1,20 @@
 """Stage 3: grow one classification tree on binned rows, splitting nodes depth first."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from confide.trees.binning import MAX_BINS, MISSING, Binned
+from confide.trees.binning import MAX_BINS, MISSING, Binned, bin_table
 from confide.trees.jit import lean_kernel, step
-from confide.trees.splitting import Limits, Workspace, best_split, new_workspace, workspace_buffers
+from confide.trees.splitting import (
+    Limits,
+    Workspace,
+    best_split,
+    last_up_to,
+    new_workspace,
+    workspace_buffers,
+)
 
 _LARGEST_FLOAT = float(np.finfo(np.float32).max)
 
@@ -22,45 +30,100 @@ class Tree(NamedTuple):
     gain: np.ndarray  # each node's fall in weighted impurity
 
 
-def integer_weights(weights: np.ndarray | None, n_rows: int) -> np.ndarray:
+class Classes(NamedTuple):
+    """What the grower knows of a table's rows, which stand class by class."""
+
+    labels: np.ndarray
+    ends: np.ndarray  # of each class's rows
+    weights: np.ndarray  # empty where every row weighs 1
+
+
+def integer_weights(weights: np.ndarray) -> np.ndarray:
     """Scale weights by a power of two and round them. A positive weight stays positive."""
-    if weights is None:
-        return np.ones(n_rows, np.int64)
     relative = np.ldexp(weights, -np.frexp(weights.max())[1])
-    return np.ceil(np.ldexp(relative, 52 - n_rows.bit_length())).astype(np.int64)
+    return np.ceil(np.ldexp(relative, 52 - len(weights).bit_length())).astype(np.int64)
 
 
-def grow_tree(
-    table: Binned,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    n_classes: int,
-    rows: np.ndarray,
-    features: np.ndarray,
-    limits: Limits,
-    seed: int,
+class Grower:
+    """Grows trees on samples of one table, which it bins once.
+
+    It keeps the rows class by class. A node's rows stay in that order, so its classes are counted by
+    searching, and a few rows of each are picked, with no pass over them all.
+    """
+
+    def __init__(
+        self, X: Any, labels: np.ndarray, n_classes: int, weights: np.ndarray | None, threads: int
+    ) -> None:
+        narrow = labels.astype(np.min_scalar_type(n_classes))  # which NumPy sorts in one pass
+        order = np.argsort(narrow, kind="stable").astype(np.uint32)
+        self._labels, self._places = labels, np.empty_like(order)
+        self._places[order] = np.arange(len(order), dtype=np.uint32)
+        self._weights = None if weights is None else integer_weights(weights)
+        self._classes = Classes(
+            labels[order],
+            np.bincount(labels, minlength=n_classes).cumsum(),
+            np.empty(0, np.int64) if self._weights is None else self._weights[order],
+        )
+        self._table = bin_table(X, threads, order)
+        self._varying = self._table.varying_features()
+
+    def grow(
+        self,
+        rows: np.ndarray,
+        features: np.ndarray | None,
+        limits: Callable[[int, int, int], Limits],
+        seed: int,
+    ) -> Tree:
+        """Grow a tree on `rows` (ascending) and on `features` or all.
+
+        `limits` is given the number of features, and the number and the weight of the rows that have any.
+        """
+        weight = len(rows)
+        if self._weights is not None:
+            weights = self._weights[rows]
+            rows, weight = rows[weights > 0], int(weights.sum())
+        n_features = len(self._table.starts) - 1 if features is None else len(features)
+        usable = self._varying if features is None else np.intersect1d(self._varying, features)
+        places, next_place = np.empty(len(rows), np.uint32), np.zeros(len(self._classes.ends) + 1, np.uint32)
+        _by_class(rows.astype(np.uint32, copy=False), self._labels, self._places, next_place, places)
+        return _grow(
+            self._table,
+            self._classes,
+            places,
+            usable.astype(np.uint32),
+            limits(n_features, len(rows), weight),
+            seed,
+        )
+
+
+@lean_kernel
+def _by_class(
+    rows: np.ndarray, labels: np.ndarray, places: np.ndarray, next_place: np.ndarray, out: np.ndarray
+) -> None:
+    """The rows' places in the binned table, ascending: a counting sort."""
+    for row in rows:
+        next_place[labels[row] + 1] += 1
+    for label in range(1, len(next_place)):
+        next_place[label] += next_place[label - 1]
+    for row in rows:
+        out[next_place[labels[row]]] = places[row]
+        next_place[labels[row]] += 1
+
+
+def _grow(
+    table: Binned, classes: Classes, rows: np.ndarray, features: np.ndarray, limits: Limits, seed: int
 ) -> Tree:
-    """Grow a tree on `rows` (ascending, of positive weight), splitting on `features` only."""
-    rows, features = rows.astype(np.uint32), features.astype(np.uint32)  # copies, which the kernel reorders
+    """Both `rows` and `features` are reordered."""
+    n_classes = len(classes.ends)
     n = len(rows)
     nodes = np.empty(n, np.uint32), np.empty(n, np.float32), np.empty(n, np.uint8)
     children, gain, buffers = np.empty(2 * n + 1, np.int32), np.empty(n), workspace_buffers(n, n_classes)
     mixed = np.empty(2 * n, np.int64)  # where the rows of each mixed leaf start and stop
-    n_nodes, n_mixed = _split_nodes(
-        table,
-        labels,
-        weights,
-        n_classes,
-        rows,
-        features,
-        limits,
-        seed,
-        buffers,
-        (*nodes, children, gain, mixed),
-    )
+    tree = (*nodes, children, gain, mixed)
+    n_nodes, n_mixed = _split_nodes(table, classes, rows, features, limits, seed, buffers, tree)
     shares = np.zeros((n_mixed, n_classes))
     if n_mixed:
-        _class_shares(rows, labels, weights, mixed, shares)
+        _class_shares(rows, classes, mixed, shares)
     feature, threshold, missing_right = (array[:n_nodes].copy() for array in nodes)
     return Tree(
         feature, threshold, missing_right, children[: 2 * n_nodes].copy(), shares, gain[:n_nodes].copy()
@@ -70,9 +133,7 @@ def grow_tree(
 @lean_kernel
 def _split_nodes(
     table: Binned,
-    labels: np.ndarray,
-    weights: np.ndarray,
-    n_classes: int,
+    classes: Classes,
     rows: np.ndarray,
     features: np.ndarray,
     limits: Limits,
@@ -81,7 +142,10 @@ def _split_nodes(
     tree: tuple[np.ndarray, ...],
 ) -> tuple[int, int]:
     """Fill in the tree's nodes, depth first. Returns how many nodes and mixed leaves it has."""
+    n_classes = len(classes.ends)
     work = new_workspace(buffers, len(rows), n_classes)
+    for i in range(len(rows)):
+        work.node.weights[i] = 1
     stack, (split_feature, threshold, missing_right, children, gain, mixed) = work.stack, tree
     root_slot = len(children) - 1  # a spare place, since the root is nobody's child
     n_nodes = n_mixed = 0
@@ -92,10 +156,10 @@ def _split_nodes(
         start, stop, slot = stack[top], stack[top + 1], stack[top + 2]
         depth, n_constant = stack[top + 3], stack[top + 4]
         here = rows[start:stop]
-        k, weight = _count_classes(here, labels, weights, work)
-        if k == 1:
-            children[slot] = ~np.int64(work.present[0])
+        if classes.labels[here[0]] == classes.labels[here[-1]]:
+            children[slot] = ~np.int64(classes.labels[here[0]])
             continue
+        k, weight = _count_classes(here, classes, work)
         score = -1.0
         if depth < limits.max_depth and weight >= 2 * limits.min_leaf_weight:
             feature, score, cut, goes_right, n_constant, random = best_split(
@@ -132,22 +196,24 @@ def _push(stack: np.ndarray, top: int, start: int, stop: int, slot: int, depth: 
 
 
 @step
-def _count_classes(
-    rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, work: Workspace
-) -> tuple[int, int]:
+def _count_classes(rows: np.ndarray, classes: Classes, work: Workspace) -> tuple[int, int]:
     """Fill the node's classes and weights. Returns how many classes it holds, and its weight."""
-    node, total, present, number_of_class = work.node, work.counts.total, work.present, work.number_of_class
-    k = weight = 0
-    for i in range(len(rows)):
-        label, row_weight = labels[rows[i]], weights[rows[i]]
-        number = number_of_class[label]
-        if number >= k or present[number] != label:  # left over from another node
-            number = number_of_class[label] = np.uint32(k)
-            present[k], total[k] = label, 0
-            k += 1
-        node.classes[i], node.weights[i] = number, row_weight
-        total[number] += row_weight
-        weight += row_weight
+    node = work.node
+    k = weight = start = 0
+    while start < len(rows):
+        own = rows[start:]
+        count = 1 + last_up_to(own, classes.ends[classes.labels[own[0]]] - 1)
+        numbers, weights, total = node.classes[start:], node.weights[start:], count
+        for i in range(count):
+            numbers[i] = k
+        if len(classes.weights):
+            total = 0
+            for i in range(count):
+                weights[i] = classes.weights[own[i]]
+                total += weights[i]
+        start += count
+        work.class_ends[k], work.counts.total[k] = start, total
+        k, weight = k + 1, weight + total
     return k, weight
 
 
@@ -197,13 +263,12 @@ def _purity(total: np.ndarray, k: int) -> float:
 
 
 @lean_kernel
-def _class_shares(
-    rows: np.ndarray, labels: np.ndarray, weights: np.ndarray, mixed: np.ndarray, shares: np.ndarray
-) -> None:
+def _class_shares(rows: np.ndarray, classes: Classes, mixed: np.ndarray, shares: np.ndarray) -> None:
     for leaf in range(shares.shape[0]):
         weight = 0
         for i in range(mixed[2 * leaf], mixed[2 * leaf + 1]):
-            shares[leaf, labels[rows[i]]] += weights[rows[i]]
-            weight += weights[rows[i]]
+            own = classes.weights[rows[i]] if len(classes.weights) else 1
+            shares[leaf, classes.labels[rows[i]]] += own
+            weight += own
         for c in range(shares.shape[1]):
             shares[leaf, c] /= weight

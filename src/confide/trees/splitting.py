@@ -52,8 +52,7 @@ class Workspace(NamedTuple):
     window: Rows  # some of the node's rows: a probe, or those near a cut
     best_codes: np.ndarray  # the node's codes of the best feature so far
     counts: Counts
-    present: np.ndarray  # the node's classes
-    number_of_class: np.ndarray  # the inverse of `present`
+    class_ends: np.ndarray  # where each class's rows end in the node
     probe_rows: np.ndarray
     finalist_scores: np.ndarray
     stack: np.ndarray  # five numbers for each node that waits
@@ -65,7 +64,7 @@ def workspace_buffers(n_rows: int, n_classes: int) -> tuple[np.ndarray, ...]:
     longs[7 * n_rows :] = 0
     return (
         np.empty(3 * n_rows, np.uint16),
-        np.empty(4 * n_rows + 2 * n_classes, np.uint32),
+        np.empty(4 * n_rows + n_classes, np.uint32),
         longs,
         np.empty(_FINALISTS + 1),
     )
@@ -85,7 +84,6 @@ def new_workspace(buffers: tuple[np.ndarray, ...], n: int, k: int) -> Workspace:
         ),
         words[3 * n :],
         words[3 * n + k :],
-        words[3 * n + 2 * k :],
         scores,
         longs[2 * n :],
     )
@@ -174,20 +172,21 @@ def best_split(
 @step
 def _thin(rows: np.ndarray, work: Workspace, k: int) -> int:
     """Put some rows of each class in the window, with the weight of those passed over. Counts them."""
-    node, probe, due, last_kept = work.node, work.window, work.counts.passed, work.counts.before
-    carried, n_kept = work.counts.left, 0
+    node, probe, n_kept, start = work.node, work.window, 0, 0
     for c in range(k):
-        due[c], carried[c] = work.counts.total[c] // _PROBE_ROWS_PER_CLASS, 0
-    for i in range(len(rows)):
-        c = node.classes[i]
-        carried[c] += node.weights[i]
-        if carried[c] >= due[c]:
-            work.probe_rows[n_kept], probe.classes[n_kept], probe.weights[n_kept] = rows[i], c, carried[c]
-            carried[c], last_kept[c] = 0, n_kept
-            n_kept += 1
-    for c in range(k):
-        probe.weights[last_kept[c]] += carried[c]
-        last_kept[c] = 0
+        stop, total = int(np.int64(work.class_ends[c])), int(work.counts.total[c])
+        due, left, i = max(total // _PROBE_ROWS_PER_CLASS, 1), total, start
+        while i < stop:
+            if total == stop - start:  # every row weighs 1
+                carried, i = due, i + due
+            else:
+                carried = 0
+                while carried < due and i < stop:
+                    carried, i = carried + node.weights[i], i + 1
+            work.probe_rows[n_kept], probe.classes[n_kept] = rows[min(i, stop) - 1], c
+            probe.weights[n_kept] = min(carried, left)
+            n_kept, left = n_kept + 1, left - carried
+        start = stop
     return n_kept
 
 
@@ -217,13 +216,20 @@ def _gather(table: Binned, feature: int, rows: np.ndarray, out: np.ndarray) -> N
     few_stored = len(stored) < len(rows)
     shorter, longer = (stored, rows) if few_stored else (rows, stored)
     for i in range(len(shorter)):
-        at, width = 0, len(longer)
-        while width > 1:
-            half = width >> 1
-            at += choose(longer[at + half] <= shorter[i], half, 0)
-            width -= half
+        at = last_up_to(longer, shorter[i])
         if longer[at] == shorter[i]:
             out[at if few_stored else i] = codes[i if few_stored else at]
+
+
+@step
+def last_up_to(ascending: np.ndarray, bound: int) -> int:
+    """The position of the last value that does not pass `bound`, or 0 if all do."""
+    at, width = 0, len(ascending)
+    while width > 1:
+        half = width >> 1
+        at += choose(ascending[np.uint64(at + half)] <= bound, half, 0)
+        width -= half
+    return at
 
 
 @step
