@@ -59,6 +59,18 @@ def test_a_cut_among_many_values_is_exact(cut, missing_class):
     assert forest.missing_right.tolist() == [missing_class]
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_screening_on_a_probe_finds_the_best_split_of_a_rare_class(weighted):
+    rng = np.random.default_rng(0)
+    X = rng.integers(0, 50, (30_000, 12)).astype(np.float32)
+    y = np.where(X[:, 7] + rng.normal(size=len(X)) > 49, 2, 0)
+    y[:5] = 1
+    weights = rng.random(len(X)) + 0.1 if weighted else np.ones(len(X))
+    forest = DecisionTree(max_depth=1).fit(X, y, weights if weighted else None).forest_
+    ((_, left),) = rows_at_nodes(forest, X)
+    assert purity(y, weights, left) == pytest.approx(naive_best_purity(X, y, weights), rel=1e-12)
+
+
 def test_a_full_tree_learns_every_distinct_row():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(3000, 3)) * [1, 1e30, 1e-30]

@@ -1,5 +1,6 @@
 """`LogitBoost`: additive logistic regression on stumps (Friedman, Hastie and Tibshirani, 2000)."""
 
+from functools import partial
 from numbers import Real
 from typing import Any, Self
 
@@ -9,9 +10,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from confide.ensembles.stumps import STUMP, add_stumps, boost_round, bucket_table
+from confide.support.threads import row_blocks, thread_count, thread_map
 from confide.tables.encoding import ColumnEncoder
 from confide.trees import inputs
 from confide.trees.binning import bin_table
+
+_CELLS_AT_A_TIME = 100_000  # of scores, which then stay in the cache through a softmax
 
 
 class LogitBoost(ClassifierMixin, BaseEstimator):
@@ -31,6 +35,8 @@ class LogitBoost(ClassifierMixin, BaseEstimator):
     weight_trim : float
         Rows whose weight is under this share of the mean sit out a round's search for its cut, though they
         count in the stump's values. 0 searches every row.
+    n_jobs : int or None
+        Threads, which share out the classes; None is every core. It never changes a result.
     """
 
     def __init__(
@@ -40,11 +46,13 @@ class LogitBoost(ClassifierMixin, BaseEstimator):
         learning_rate: float = 1.0,
         max_response: float = 4.0,
         weight_trim: float = 0.05,
+        n_jobs: int | None = None,
     ) -> None:
         self.n_estimators = n_estimators
         self.learning_rate = learning_rate
         self.max_response = max_response
         self.weight_trim = weight_trim
+        self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._check_parameters()
@@ -64,15 +72,23 @@ class LogitBoost(ClassifierMixin, BaseEstimator):
         return self
 
     def _boost(self, rows: Any, labels: np.ndarray, weights: np.ndarray, n_classes: int) -> np.ndarray:
-        table = bin_table(rows)
+        threads = thread_count(self.n_jobs) if len(labels) * n_classes > _CELLS_AT_A_TIME else 1
+        table = bin_table(rows, threads)
         buckets = bucket_table(table, len(labels))
         # With two classes the two stumps mirror each other, so one is fitted, at twice the step.
         fitted = np.arange(n_classes) if n_classes > 2 else np.array([1])
         rate = self.learning_rate * ((n_classes - 1) / n_classes if n_classes > 2 else 1.0)
         settings = float(self.max_response), float(self.weight_trim), float(rate)
         stumps, scores = np.zeros((self.n_estimators, len(fitted)), STUMP), np.zeros((n_classes, len(labels)))
+        proba, height = np.empty_like(scores), max(256, _CELLS_AT_A_TIME // n_classes)
+        blocks = [slice(top, top + height) for top in range(0, len(labels), height)]
+
+        def boost(added: np.ndarray, own: slice) -> None:
+            boost_round(table, buckets, fitted[own], labels, weights, proba, *settings, added[own], scores)
+
         for added in stumps:
-            boost_round(table, buckets, fitted, labels, weights, _softmax(scores), *settings, added, scores)
+            thread_map(lambda rows: _softmax(scores[:, rows], proba[:, rows]), blocks, threads)
+            thread_map(partial(boost, added), row_blocks(len(fitted), threads, 1), threads)
         return stumps
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -110,6 +126,7 @@ class LogitBoost(ClassifierMixin, BaseEstimator):
             "max_response", bound, isinstance(bound, Real) and 1 <= bound < np.inf, "a number from 1"
         )
         inputs.require("weight_trim", trim, isinstance(trim, Real) and 0 <= trim < 1, "from 0 to under 1")
+        inputs.check_jobs(self.n_jobs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -117,9 +134,9 @@ class LogitBoost(ClassifierMixin, BaseEstimator):
         return tags
 
 
-def _softmax(scores: np.ndarray) -> np.ndarray:
+def _softmax(scores: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
     """Probabilities from scores[class, row]. Python's sum adds the classes in order for any size of batch."""
-    proba = scores - scores.max(axis=0)
+    proba = np.subtract(scores, scores.max(axis=0), out=out)
     np.exp(proba, out=proba)
     proba /= sum(proba)
     return proba

@@ -7,6 +7,7 @@ from scipy import sparse
 
 from confide.trees.binning import Binned
 from confide.trees.jit import kernel, step
+from confide.trees.predicting import used_columns
 
 # A row takes `right` if its feature is above the threshold, or is missing and missing_right is set.
 STUMP = np.dtype(
@@ -23,7 +24,6 @@ STUMP = np.dtype(
 
 _CUTS = 256  # a column of up to so many values keeps every cut; any other keeps between this many and twice
 _LEAST_WEIGHT = 2 * np.finfo(np.float64).eps
-_DENSE_CELLS = 4_000_000  # of a sparse table, made dense at a time
 
 
 class Buckets(NamedTuple):
@@ -57,12 +57,10 @@ def add_stumps(stumps: np.ndarray, X: Any, scores: np.ndarray) -> None:
     if not sparse.issparse(X):
         _add(stumps, X, scores, 0)
         return
-    used, renumbered = np.unique(stumps["feature"], return_inverse=True)
     narrow = stumps.copy()
-    narrow["feature"] = renumbered
-    X, height = X.tocsr()[:, used], max(1, _DENSE_CELLS // len(used))
-    for top in range(0, X.shape[0], height):
-        _add(narrow, X[top : top + height].toarray(), scores, top)
+    narrow["feature"], X, blocks = used_columns(X, stumps["feature"])
+    for rows in blocks:
+        _add(narrow, X[rows].toarray(), scores, rows.start)
 
 
 @kernel

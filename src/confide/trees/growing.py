@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from confide.trees.binning import MAX_BINS, MISSING, Binned, bin_table
+from confide.trees.intrinsics import LANES, count_bits, lanes_within, trailing_zeros
 from confide.trees.jit import lean_kernel, step
 from confide.trees.splitting import (
     Limits,
@@ -13,6 +14,7 @@ from confide.trees.splitting import (
     best_split,
     last_up_to,
     new_workspace,
+    purity,
     workspace_buffers,
 )
 
@@ -178,7 +180,7 @@ def _split_nodes(
         split_feature[n_nodes], threshold[n_nodes] = feature, _threshold(tops, below, above)
         # Where training saw no missing cell, one follows the crowd.
         missing_right[n_nodes] = goes_right if has_missing else 2 * n_left < len(here)
-        gain[n_nodes] = max(score - _purity(work.counts.total, k) / weight, 0.0)
+        gain[n_nodes] = max(score - purity(work.counts.total, k) / weight, 0.0)
         top = _push(stack, top, start + n_left, stop, 2 * n_nodes + 1, depth + 1, n_constant)
         top = _push(stack, top, start, start + n_left, 2 * n_nodes, depth + 1, n_constant)
         n_nodes += 1
@@ -225,22 +227,38 @@ def _partition(
 
     Returns their number, the codes next below and above the cut, and whether a cell was missing.
     """
-    n_left = n_right = below = 0
-    above, has_missing = MAX_BINS + 1, False
-    for i in range(len(rows)):
-        row, code = rows[i], np.int64(codes[i])
-        is_right = (code > cut) | ((code == MISSING) & goes_right)
-        rows[np.uint64(n_left)] = spare[np.uint64(n_right)] = row
-        n_left += not is_right
-        n_right += is_right
-    for i in range(len(rows)):
-        code = np.int64(codes[i])
-        below = max(below, code * (code <= cut))
-        above = min(above, code + (MAX_BINS + 1) * (code <= cut))
-        has_missing |= code == MISSING
+    n_left = n_right = 0
+    for start in range(0, len(rows), LANES):
+        left, right = lanes_within(codes, start, len(rows), MISSING + goes_right, cut)
+        n_right += _copy_lanes(rows[start:], right, spare[n_right:])
+        n_left += (
+            count_bits(left)
+            if n_left == start and not right
+            else _copy_lanes(rows[start:], left, rows[n_left:])
+        )
+    right_rows = rows[n_left:]
     for i in range(n_right):
-        rows[np.uint64(n_left + i)] = spare[i]
-    return n_left, below, above, has_missing
+        right_rows[i] = spare[i]
+    # Differences wrap round, so the least of each is that of the nearest code on its side.
+    last_left, first_right = np.uint16(min(cut, MAX_BINS)), np.uint16(min(cut, MAX_BINS) + 1)
+    least = under = over = np.uint16(MAX_BINS)
+    for i in range(len(rows)):
+        least = min(least, codes[i])
+        under, over = (
+            min(under, np.uint16(last_left - codes[i])),
+            min(over, np.uint16(codes[i] - first_right)),
+        )
+    return n_left, np.int64(last_left) - under, np.int64(last_left) + 1 + over, least == MISSING
+
+
+@step
+def _copy_lanes(source: np.ndarray, bits: np.uint64, out: np.ndarray) -> int:
+    """Copy those of the first 64 of `source` whose bit is set, and count them."""
+    count = count_bits(bits)
+    for i in range(count):
+        out[i] = source[np.uint64(trailing_zeros(bits))]
+        bits &= bits - np.uint64(1)
+    return count
 
 
 @step
@@ -252,14 +270,6 @@ def _threshold(tops: np.ndarray, below: int, above: int) -> float:
     low, high = tops[below], tops[above if len(tops) <= MAX_BINS else above - 1]
     middle = np.float32((max(float(low), -_LARGEST_FLOAT) + min(float(high), _LARGEST_FLOAT)) / 2)
     return middle if low <= middle < high else low
-
-
-@step
-def _purity(total: np.ndarray, k: int) -> float:
-    purity = 0.0
-    for c in range(k):
-        purity += float(total[c]) * float(total[c])
-    return purity
 
 
 @lean_kernel

@@ -58,6 +58,30 @@ def lanes_above(context: Any, floats: Any, start: Any, threshold: Any, nan_is_ab
 
 
 @_operation
+def _lanes_within(context: Any, shorts: Any, start: Any, low: Any, width: Any) -> Any:
+    def generate(target: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        values = builder.load(_lanes_at(target, builder, signature, arguments, ir.IntType(16)), align=2)
+        past_low = builder.sub(values, _in_every_lane(builder, arguments[2]))  # what is under it wraps round
+        is_within = builder.icmp_unsigned("<=", past_low, _in_every_lane(builder, arguments[3]))
+        return builder.bitcast(is_within, ir.IntType(LANES))
+
+    return types.uint64(shorts, types.int64, types.uint16, types.uint16), generate
+
+
+@step
+def lanes_within(
+    shorts: np.ndarray, start: int, stop: int, low: int, high: int
+) -> tuple[np.uint64, np.uint64]:
+    """Of up to 64 uint16 from `start`, a bit for each that is from `low` to `high`, and for each other.
+
+    All 64 are read, so the array's memory must run on that far.
+    """
+    everyone = ~np.uint64(0) >> np.uint64(LANES - min(stop - start, LANES))
+    within = _lanes_within(shorts, start, low, min(high, 0xFFFF) - low)
+    return within & everyone, ~within & everyone
+
+
+@_operation
 def paint_lanes(context: Any, octets: Any, start: Any, bits: Any, value: Any) -> Any:
     """Write `value` to those of the 64 uint8 from `octets[start]` whose bit is set."""
 

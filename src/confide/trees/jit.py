@@ -17,7 +17,7 @@ from confide.support.progress import logger
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _STEP_OPTIONS: dict[str, Any] = {"forceinline": True, "no_cpython_wrapper": True, "_nrt": False}
 # Numba's cache does not notice a change to a callee in another file. These files hold such callees.
-_CALLED_FROM_OTHER_FILES = ("descending.py", "intrinsics.py", "splitting.py")
+_CALLED_FROM_OTHER_FILES = ("cutting.py", "descending.py", "intrinsics.py", "splitting.py")
 _CALLEES_DIGEST = zlib.crc32(
     b"".join(Path(__file__).with_name(n).read_bytes() for n in _CALLED_FROM_OTHER_FILES)
 )

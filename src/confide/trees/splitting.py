@@ -1,21 +1,17 @@
-"""Stage 2: find a node's best split, by Gini impurity.
-
-A feature's codes are spread over 63 buckets between the node's own least and largest code, so the buckets
-grow finer as the node shrinks. The winning feature's cut is then sharpened by spreading out the two
-buckets beside it. Weights are integers, which add exactly and fast.
-"""
+"""Stage 2: find a node's best split: which features to try, on which rows, and the winner's exact cut."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from confide.trees.binning import MAX_BINS, MISSING, Binned
-from confide.trees.intrinsics import choose, leading_zeros, next_random, trailing_zeros
+from confide.trees.binning import MAX_BINS, Binned
+from confide.trees.cutting import HISTOGRAM_CELLS, Counts, Rows, best_cut_of, code_range
+from confide.trees.intrinsics import LANES, choose, lanes_within, next_random, trailing_zeros
 from confide.trees.jit import step
 
-_BUCKETS = 64  # one bit each in an integer; bucket 0 holds the missing cells
-_PROBE_ROWS_PER_CLASS, _FINALISTS = 512, 4
-_LANES, _LANES_FROM_ROWS = 4, 100
+_PROBE_ROWS_PER_CLASS, _FINALISTS = 256, 4
+_SCREEN_FROM_ROWS = 1024
+_CLOSE = 0.8  # a finalist gains at least this share of what the best does on the probe
 
 
 class Limits(NamedTuple):
@@ -24,25 +20,6 @@ class Limits(NamedTuple):
     max_features: int
     max_depth: int
     min_leaf_weight: int
-
-
-class Rows(NamedTuple):
-    """Some rows of a node, side by side: one feature's codes, their classes and their weights."""
-
-    codes: np.ndarray
-    classes: np.ndarray
-    weights: np.ndarray
-
-
-class Counts(NamedTuple):
-    """Weight by class. Only the classes that a node holds are counted, numbered from 0."""
-
-    total: np.ndarray
-    before: np.ndarray  # of the rows that go left whatever the cut
-    passed: np.ndarray  # of the rows left of the range in which the best cut so far may be sharpened
-    left: np.ndarray
-    histogram: np.ndarray  # by bucket, then class; all zero between searches
-    cells: np.ndarray  # where each row falls in the histogram
 
 
 class Workspace(NamedTuple):
@@ -60,10 +37,10 @@ class Workspace(NamedTuple):
 
 def workspace_buffers(n_rows: int, n_classes: int) -> tuple[np.ndarray, ...]:
     """The memory that `new_workspace` divides. Kernels that allocate nothing compile much faster."""
-    longs = np.empty(7 * n_rows + 5 + (4 + _LANES * _BUCKETS) * n_classes, np.int64)
+    longs = np.empty(7 * n_rows + 5 + (4 + HISTOGRAM_CELLS) * n_classes, np.int64)
     longs[7 * n_rows :] = 0
     return (
-        np.empty(3 * n_rows, np.uint16),
+        np.empty(3 * n_rows + LANES, np.uint16),
         np.empty(4 * n_rows + n_classes, np.uint32),
         longs,
         np.empty(_FINALISTS + 1),
@@ -104,21 +81,25 @@ def best_split(
     """Try random features until `max_features` of them have varied. The winner's codes go to `best_codes`.
 
     A feature found constant joins the first `n_constant` of `features`, which the node's subtree skips.
-    A large node with many features screens them on a probe of its rows, and tries the finalists on all.
+    A large node screens them on a probe of its rows, and tries the finalists on all.
     """
     size, node, window, best_codes, counts = len(rows), work.node, work.window, work.best_codes, work.counts
     best_feature, best_score, best_cut, best_goes_right, best_from, best_to = 0, -1.0, 0, False, 0, 0
     for c in range(k):
         counts.before[c] = 0
     wanted = min(limits.max_features, len(features) - n_constant)
-    screens = wanted > 2 * _FINALISTS and size >= 2 * _PROBE_ROWS_PER_CLASS * k
-    seen, seen_rows = (window, work.probe_rows[: _thin(rows, work, k)]) if screens else (node, rows)
+    n_probed = _thin(rows, work, k) if wanted > 2 and size >= _SCREEN_FROM_ROWS else size
+    # Screening pays if probing every feature and trying two costs less than trying them all.
+    screens = wanted * n_probed + 2 * size < wanted * size
+    seen, seen_rows = (window, work.probe_rows[:n_probed]) if screens else (node, rows)
     drawn, n_varied, n_finalists = n_constant, 0, 0
     while True:
         if drawn == len(features) or (n_varied >= wanted and (screens or best_score >= 0)):
             if not screens:
                 break
-            n_finalists = min(n_varied, _FINALISTS)
+            n_finalists = _count_close(
+                work.finalist_scores, min(n_varied, _FINALISTS), purity(counts.total, k) / weight
+            )
             wanted = n_finalists or wanted
             screens, seen, seen_rows, drawn, n_varied = False, node, rows, n_constant, 0
         pick = drawn
@@ -129,13 +110,13 @@ def best_split(
         features[pick], features[drawn] = features[drawn], feature
         drawn += 1
         _gather(table, feature, seen_rows, seen.codes)
-        low, high, has_missing = _code_range(seen.codes, len(seen_rows))
+        low, high, has_missing = code_range(seen.codes, len(seen_rows))
         if low > high or (low == high and not has_missing):
             if not screens:
                 features[drawn - 1], features[n_constant] = features[n_constant], feature
                 n_constant += 1
             continue
-        score, cut, goes_right, near_from, near_to = _best_cut(
+        score, cut, goes_right, near_from, near_to = best_cut_of(
             seen, len(seen_rows), low, high, counts, k, weight, limits.min_leaf_weight, best_score
         )
         n_varied += 1
@@ -151,6 +132,7 @@ def best_split(
                 best_to = best_from
                 break
 
+    # The cut is sharpened by spreading out the two buckets beside it, again and again.
     span = MAX_BINS + 1
     while 0 < best_to - best_from < span // 2:
         span = best_to - best_from
@@ -159,8 +141,8 @@ def best_split(
         n_near = _narrow(best_codes, node, size, best_from, best_to, window)
         if n_near <= 2:
             break
-        low, high, _ = _code_range(window.codes, n_near)
-        score, cut, _, best_from, best_to = _best_cut(
+        low, high, _ = code_range(window.codes, n_near)
+        score, cut, _, best_from, best_to = best_cut_of(
             window, n_near, low, high, counts, k, weight, limits.min_leaf_weight, -1.0
         )
         if score < best_score:
@@ -202,6 +184,22 @@ def _shortlist(drawn: np.ndarray, score: float, scores: np.ndarray, n_scored: in
 
 
 @step
+def _count_close(scores: np.ndarray, count: int, unsplit: float) -> int:
+    """How many of the first `count` scores, which fall, gain nearly as much as the best."""
+    while count > 1 and scores[count - 1] - unsplit < _CLOSE * (scores[0] - unsplit):
+        count -= 1
+    return count
+
+
+@step
+def purity(total: np.ndarray, k: int) -> float:
+    squares = 0.0
+    for c in range(k):
+        squares += float(total[c]) * float(total[c])
+    return squares
+
+
+@step
 def _gather(table: Binned, feature: int, rows: np.ndarray, out: np.ndarray) -> None:
     start, stop = table.starts[feature], table.starts[feature + 1]
     codes = table.codes[start:stop]
@@ -233,123 +231,17 @@ def last_up_to(ascending: np.ndarray, bound: int) -> int:
 
 
 @step
-def _code_range(codes: np.ndarray, size: int) -> tuple[int, int, bool]:
-    """The least and largest code that is not missing, and whether any is missing."""
-    least, under_low, high = np.uint16(MAX_BINS), np.uint16(MAX_BINS), np.uint16(0)
-    for i in range(size):
-        least, high = min(least, codes[i]), max(high, codes[i])
-        under_low = min(under_low, np.uint16(codes[i] - 1))  # the missing code wraps round to the top
-    return np.int64(under_low) + 1, np.int64(high), least == MISSING
-
-
-@step
-def _best_cut(
-    rows: Rows,
-    size: int,
-    low: int,
-    high: int,
-    counts: Counts,
-    k: int,
-    weight: int,
-    min_weight: int,
-    to_beat: float,
-) -> tuple[float, int, bool, int, int]:
-    """Find the best cut between buckets; its score is negative if none is allowed.
-
-    Returns the score, the largest code that goes left, whether missing cells go right, and the range of
-    codes in which a finer cut may lie (empty if the buckets were single codes).
-    """
-    shift = max(0, 58 - leading_zeros(high - low))
-    shift += (high - low) >> shift == _BUCKETS - 1
-    origin = low - (1 << shift)
-    if k == 2:  # most nodes; with a constant, the compiler unrolls the loops over classes
-        filled = _fill_histogram(rows, size, origin, shift, counts, 2)
-        best_score, best = _sweep(filled, counts, 2, weight, min_weight)
-    else:
-        filled = _fill_histogram(rows, size, origin, shift, counts, k)
-        best_score, best = _sweep(filled, counts, k, weight, min_weight)
-    best_bucket, best_goes_right = best >> 1, best & 1 == 1
-    if shift and best_score > to_beat:
-        for c in range(k):
-            counts.passed[c] = counts.before[c]
-        rest = filled & ((1 << best_bucket) - 1) & ~(best & 1)
-        while rest:
-            for c in range(k):
-                counts.passed[c] += counts.histogram[np.uint64(trailing_zeros(rest) * k + c)]
-            rest &= rest - 1
-    for cell in range((_BUCKETS - leading_zeros(filled)) * k):
-        counts.histogram[cell] = 0
-    near_from = origin + (best_bucket << shift)
-    cut = near_from + (1 << shift) - 1
-    later = filled & (-2 << best_bucket)
-    near_to = origin + ((trailing_zeros(later) + 1) << shift) - 1 if later else cut
-    return best_score, cut, best_goes_right, near_from, near_to if shift else near_from
-
-
-@step
-def _fill_histogram(rows: Rows, size: int, origin: int, shift: int, counts: Counts, k: int) -> int:
-    """Add the rows' weights to their buckets. Returns a bit for each bucket that got any."""
-    # Most rows of a security table share a value, and adding to a cell waits for the last addition to it.
-    # So the rows of a large node take turns at several histograms.
-    lanes, lane_size = _LANES if size >= _LANES_FROM_ROWS * k else 1, _BUCKETS * k
-    histogram, cells, filled = counts.histogram, counts.cells, 0
-    for i in range(size):  # apart from the additions, this loop is vectorised
-        above_origin = np.uint32(np.uint32(rows.codes[i] - origin) >> np.uint32(shift & 15))
-        bucket = np.uint32(0) if rows.codes[i] == MISSING else above_origin
-        filled |= 1 << bucket
-        cells[i] = (i & (lanes - 1)) * lane_size + bucket * k + rows.classes[i]
-    for i in range(size):
-        histogram[cells[i]] += rows.weights[i]
-    for lane in range(1, lanes):
-        other = histogram[lane * lane_size :]
-        for cell in range(lane_size):
-            histogram[cell] += other[cell]
-            other[cell] = 0
-    return filled
-
-
-@step
-def _sweep(filled: int, counts: Counts, k: int, weight: int, min_weight: int) -> tuple[float, int]:
-    """Score the cut after each filled bucket, with missing cells on either side.
-
-    Returns the best score, and twice its bucket plus 1 if missing cells go right.
-    """
-    histogram, left, total = counts.histogram, counts.left, counts.total
-    best_score, best = -1.0, 0
-    for goes_right in range(filled & 1, -1, -1):
-        left_weight = 0
-        for c in range(k):
-            left[c] = counts.before[c] + histogram[c] * (1 - goes_right)
-            left_weight += left[c]
-        rest = filled & ~1
-        while rest:
-            bucket = trailing_zeros(rest)
-            rest &= rest - 1
-            left_purity = right_purity = 0.0
-            for c in range(k):
-                added = histogram[np.uint64(bucket * k + c)]
-                on_left = left[c] + added
-                on_right = total[c] - on_left
-                left[c] = on_left
-                left_weight += added
-                left_purity += float(on_left) * float(on_left)
-                right_purity += float(on_right) * float(on_right)
-            near, far = float(left_weight), float(weight - left_weight)
-            score = (left_purity * far + right_purity * near) / (near * far)
-            score = choose(min(left_weight, weight - left_weight) >= min_weight, score, -1.0)
-            best = choose(score > best_score, 2 * bucket + goes_right, best)
-            best_score = choose(score > best_score, score, best_score)
-    return best_score, best
-
-
-@step
 def _narrow(codes: np.ndarray, node: Rows, size: int, near_from: int, near_to: int, window: Rows) -> int:
     """Copy the rows with codes in a range to `window`, and count them."""
     n_near = 0
-    for i in range(size):
-        window.classes[np.uint64(n_near)] = i
-        n_near += np.uint64(codes[i] - near_from) <= np.uint64(near_to - near_from)
-    for at in range(n_near):
-        i = window.classes[at]
-        window.codes[at], window.classes[at], window.weights[at] = codes[i], node.classes[i], node.weights[i]
+    for start in range(0, size, LANES):
+        near, _ = lanes_within(codes, start, size, near_from, near_to)
+        while near:
+            i, at = np.uint64(start + trailing_zeros(near)), np.uint64(n_near)
+            window.codes[at], window.classes[at], window.weights[at] = (
+                codes[i],
+                node.classes[i],
+                node.weights[i],
+            )
+            near, n_near = near & (near - np.uint64(1)), n_near + 1
     return n_near
