@@ -1,9 +1,10 @@
-"""Time each table command, whole process, on generated tables: long, wide, or rich in classes or text."""
+"""Time each command, whole process, on generated tables: long, wide, or rich in classes or text."""
 
 import argparse
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
@@ -43,26 +44,41 @@ TABLES: dict[str, Callable[[], pd.DataFrame]] = {
 }
 
 
+COMMANDS = {
+    "inspect": "inspect data.csv",
+    "fit": "fit data.csv --label label --out model.confide",
+    "evaluate": "evaluate model.confide data.csv",
+    "predict": "predict model.confide data.csv --out out.csv",
+    "export": "export model.confide --onnx model.onnx",
+    "detector": "fit data.csv --drop label --out detector.confide",
+    "recalibrate": "recalibrate detector.confide site.csv --out site.confide",
+    "study": "study data.csv --label label --time-budget 60 --out study",
+    "campaign": "campaign data.csv --label label --bases gnb,tree --leave-out 1 --out campaign",
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
-    for name in parser.parse_args().tables:
-        with tempfile.TemporaryDirectory() as folder:
-            data, model, out = (Path(folder, file) for file in ("data.csv", "model.confide", "out.csv"))
-            arrow_csv.write_csv(pa.Table.from_pandas(TABLES[name]()), data)
-            commands = {
-                "inspect": [data],
-                "fit": [data, "--label", "label", "--out", model],
-                "evaluate": [model, data],
-                "predict": [model, data, "--out", out],
-            }
+    parser.add_argument("--commands", nargs="+", choices=COMMANDS, default=list(COMMANDS))
+    arguments = parser.parse_args()
+    confide = Path(sys.executable).with_name("confide")
+    for name in arguments.tables:
+        with tempfile.TemporaryDirectory() as folder, chdir(folder):
+            _write(TABLES[name]())
             print(f"{name:8}", end="")
-            for command, arguments in commands.items():
-                seconds, memory = run(
-                    [Path(sys.executable).with_name("confide"), "--quiet", command, *arguments]
-                )
-                print(f"  {command} {seconds:5.1f} s {memory:5.0f} MB", end="", flush=True)
+            for command in arguments.commands:
+                seconds, memory = run([confide, "--quiet", *COMMANDS[command].split()])
+                print(f"  {command} {seconds:.1f} s {memory:.0f} MB", end="", flush=True)
             print()
+
+
+def _write(table: pd.DataFrame) -> None:
+    """The table, and as many other rows: its last feature is moved by one."""
+    last = table.drop(columns="label").select_dtypes("number").columns[-1]
+    site = table.drop(columns="label").assign(**{last: table[last] + 1})
+    for frame, file in ((table, "data.csv"), (site, "site.csv")):
+        arrow_csv.write_csv(pa.Table.from_pandas(frame), file)
 
 
 if __name__ == "__main__":

@@ -226,3 +226,14 @@ def test_an_estimator_saved_from_python_answers_as_it_does_there(tmp_path, estim
     assert result.exit_code == 0, result.output
     assert pd.read_csv(paths[2])["prediction"].tolist() == estimator.predict(X[800:]).tolist()
     assert " alarm" in result.output
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+def test_a_fit_that_is_stopped_as_it_saves_leaves_the_old_model(tmp_path, stop):
+    (tmp_path / "model").write_bytes(old := Path("plain").read_bytes())
+    sabotage = f"import os; os.fsync = lambda _: os.kill(os.getpid(), {int(stop)})"
+    program = f"{sabotage}; from confide.cli import main; main()"
+    arguments = ["fit", "flows.csv", "--label", "label", "--out", tmp_path / "model"]
+    status = subprocess.run([sys.executable, "-c", program, *arguments], capture_output=True).returncode
+    assert (tmp_path / "model").read_bytes() == old
+    assert (status, len(os.listdir(tmp_path))) == ((130, 1) if stop == signal.SIGTERM else (-stop, 2))

@@ -250,3 +250,15 @@ def test_the_default_keeps_up_with_a_random_forest_on_real_flows(shared):
     codes = ours.learners_.encoder.transform
     forest = RandomForestClassifier(random_state=0, n_jobs=2).fit(codes(train), labels)
     assert metrics.mcc(truth, ours.predict(test)) > metrics.mcc(truth, forest.predict(codes(test))) - 0.02
+
+
+@pytest.mark.parametrize("scale", [1e308, 1e-320])
+@pytest.mark.parametrize("base", [None, GaussianNB()], ids=repr)
+def test_weights_of_any_size_count_by_their_proportions(base, scale):
+    rng = np.random.default_rng(0)
+    X, weights = rng.normal(size=(300, 2)), rng.choice([0.5, 1], 300)
+    model = ConfidenceBagging(base, n_base=5, class_weight="balanced", random_state=0)
+    expected = model.fit(X, X[:, 0] > 1, weights).predict_proba(X)
+    np.testing.assert_allclose(
+        model.fit(X, X[:, 0] > 1, scale * weights).predict_proba(X), expected, atol=1e-6
+    )

@@ -102,11 +102,17 @@ def test_keep_and_drop_overrule_by_name_or_position():
 
 
 @pytest.mark.parametrize(
-    "form", ["%Y-%m-%d %H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M:%S"]
+    "form", ["%Y-%m-%d %H:%M", "%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M %p", "%d.%m.%Y %H:%M:%S", "%d-%b-%y %H:%M"]
 )
 def test_a_kept_timestamp_is_seconds_in_any_spelling(form):
     X = load_dataset(table(when=TIMES.dt.strftime(form)), "label", keep="when").X
     assert X["when"].tolist() == [moment.timestamp() for moment in TIMES]
+
+
+@pytest.mark.parametrize("form", ["%H:%M:%S", "%H:%M", "%H.%M.%S"])
+def test_a_kept_time_of_day_is_seconds_since_midnight(form):
+    X = load_dataset(table(when=TIMES.dt.strftime(form)), "label", keep="when").X
+    assert X["when"].tolist() == (TIMES - TIMES.dt.normalize()).dt.total_seconds().tolist()
 
 
 def test_a_kept_timestamp_whose_day_and_month_could_swap_is_refused():

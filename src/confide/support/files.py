@@ -1,5 +1,6 @@
 """Read a file of settings, and write a file so that a reader never finds a part of it."""
 
+import errno
 import os
 import secrets
 import tomllib
@@ -37,7 +38,7 @@ def atomic_write(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         draft.replace(target)
     except OSError as error:
-        if error.filename == str(draft):
+        if error.filename == str(draft) or error.errno == errno.ENOSPC:
             error.filename = os.fspath(path)
         raise
     finally:

@@ -1,6 +1,6 @@
 """From raw rows to features and labels: give each column its role, and leave out the leaks."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -50,7 +50,7 @@ class Dataset:
 
 def load_dataset(
     data: Data,
-    label: str | int | None = None,
+    label: str | int | Callable[[list[str]], str] | None = None,
     *,
     keep: Columns = (),
     drop: Columns = (),
@@ -60,9 +60,11 @@ def load_dataset(
     """Read files or a DataFrame, and split it into features and labels.
 
     Columns that leak are left out, each with a notice; `keep` and `drop` overrule that, by name or by
-    position from 1. `reading` takes the options of `read_table`.
+    position from 1. `label` may be a function that picks from the columns' names. `reading` takes the
+    options of `read_table`.
     """
     cells, spelling = read_cells(data, ReadOptions(**reading))
+    label = label(cells.column_names) if callable(label) else label
     label = None if label is None else find_column(label, cells.column_names)
     typed, spelling = type_table(cells, spelling, label)
     del cells

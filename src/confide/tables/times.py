@@ -1,6 +1,7 @@
 """Read dates and times in any one spelling, and refuse to guess whether the day or the month comes first."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from confide.support.errors import ConfideError
 
-_ISO, _TIME_OF_DAY = "ISO8601", "time of day"
+_ISO, _TIME_OF_DAY, _ANY = "ISO8601", "time of day", "unambiguous"
 _REMEDY = "Write them like 2024-01-31 14:00:00."
 
 
@@ -61,20 +62,27 @@ def _readings(texts: pd.Series) -> list[tuple[str, pd.Series]]:
             for text in texts[:: 1 + len(texts) // 5]
             for dayfirst in (False, True)
         }
-    for formats in ([_ISO], [_TIME_OF_DAY], sorted(filter(None, guesses))):
+    for formats in ([_ISO], [_TIME_OF_DAY], sorted(filter(None, guesses)), [_ANY]):
         readings = ((format, _elapsed(texts, format)) for format in formats)
         if whole := [(format, reading) for format, reading in readings if reading.notna().all()]:
             return whole
     raise ConfideError(
-        f"The times, such as {texts[0]!r}, are not all numbers or dates of one spelling. {_REMEDY}"
+        f"The times, such as {texts[0]!r}, are not all numbers or dates that read in one way only. {_REMEDY}"
     )
 
 
 def _elapsed(texts: pd.Series, format: str) -> pd.Series:
     if format == _TIME_OF_DAY:
-        with_seconds = texts.str.replace(r"^\d+:\d+$", r"\g<0>:00", regex=True)
-        return pd.to_timedelta(with_seconds.where(texts.str.fullmatch(r"\d+:[\d:.]+")), errors="coerce")
-    return pd.to_datetime(texts, format=format, utc=True, errors="coerce") - pd.Timestamp(0, tz="UTC")
+        clock = texts.str.replace(r"^(\d\d)\.(\d\d)\.(\d\d)$", r"\1:\2:\3", regex=True)
+        clock = clock.str.replace(r"^\d+:\d+$", r"\g<0>:00", regex=True)
+        return pd.to_timedelta(clock.where(clock.str.fullmatch(r"\d+:\d\d:\d\d(\.\d+)?")), errors="coerce")
+    read = partial(pd.to_datetime, texts, utc=True, errors="coerce")
+    if format == _ANY:  # such as 25-Apr-19, for which pandas guesses no format
+        moments = read(format="mixed", dayfirst=True)
+        moments = moments.where(moments == read(format="mixed"))
+    else:
+        moments = read(format=format)
+    return moments - pd.Timestamp(0, tz="UTC")
 
 
 def _dense_rank(values: pd.Series) -> np.ndarray:

@@ -7,7 +7,7 @@ import lzma
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -63,6 +63,16 @@ def refuse_overwrite(out: str | os.PathLike[str] | None, inputs: Iterable[Any]) 
             continue
         if same:
             raise ConfideError(f"{out} is also an input, and writing would destroy it. Choose another name.")
+
+
+def check_folder(out: str | os.PathLike[str] | None, names: Iterable[str], inputs: Collection[Any]) -> None:
+    """`refuse_overwrite` for a folder that is to get files of these names."""
+    if out is None or not os.path.exists(out):
+        return
+    if not os.path.isdir(out):
+        raise ConfideError(f"{out} is a file, and the results need a folder. Choose another name.")
+    for name in names:
+        refuse_overwrite(Path(out, name), inputs)
 
 
 def output_format(out: str | os.PathLike[str] | None, format: str | None) -> str:

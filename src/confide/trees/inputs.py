@@ -123,6 +123,9 @@ def check_weights(
             f"sample_weight has shape {weights.shape}; give one weight for each of {n_rows} rows."
         )
     weights = np.broadcast_to(weights, n_rows).copy()
+    # Only their proportions can be meant, and a base's sums of such weights would overflow or vanish.
+    if abs(exponent := int(np.frexp(weights.max())[1])) > 50:
+        weights = np.ldexp(weights, -exponent)
     if class_weight is not None:
         weights *= _class_factors(class_weight, classes, np.bincount(labels, weights, len(classes)))[labels]
     if not (np.isfinite(weights) & (weights >= 0)).all():

@@ -115,5 +115,5 @@ def test_test_labels_match_training_however_spelled_and_new_ones_count_as_errors
     assert result.summary["test"]["accuracy"] == 0.8
     assert result.summary["test"]["majority"] == {"class": "normal", "accuracy": 0.5}
     assert "new_class" in [finding["kind"] for finding in result.findings]
-    with pytest.raises(ConfideError, match="no label column 'label'"):
+    with pytest.raises(ConfideError, match="test table: There is no column 'label'"):
         quick(make_table(), test=test.drop(columns="label"))

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from confide.experiments.campaign.design import Design, Fit, choose_bases
@@ -14,7 +13,7 @@ from confide.experiments.campaign.sources import find_tables, read_source
 from confide.experiments.runner import Runner, Table, Trial
 from confide.support.errors import ConfideError
 from confide.support.progress import logger
-from confide.tables.writing import refuse_overwrite
+from confide.tables.writing import check_folder
 
 QUICK_ROWS, PAPER_ROWS = 20_000, 200_000
 QUICK_LEFT_OUT = 4
@@ -71,10 +70,7 @@ def campaign(
     leave_out = QUICK_LEFT_OUT if leave_out is None and not full else leave_out
     _check_numbers(seeds, rows, leave_out, time_budget, workers)
     changes, tables = read_grid(grid or {}), find_tables(data)
-    if out is not None and Path(out).is_dir():
-        for name in ("results.csv", "report.html"):
-            refuse_overwrite(Path(out, name), tables.values())
-
+    check_folder(out, ("results.csv", "report.html"), tables.values())
     with Runner(out, workers=workers, scheduler=scheduler, preload=[f"{__package__}.fitting"]) as runner:
         design = Design(choose_bases(bases), changes, full, defaults)
         sources = {

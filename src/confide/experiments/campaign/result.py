@@ -95,7 +95,7 @@ def collect(
             rows.append(scored.rows)
             comparisons += scored.comparisons() if left_out is None else []
     if not rows:
-        raise ConfideError(f"No trial finished. The first did not because {failures[0][-1]}.")
+        raise ConfideError(f"No trial finished. The first one's reason: {failures[0][-1].rstrip('.')}.")
     results, compared = pd.concat(rows, ignore_index=True), pd.DataFrame(comparisons)
     distinct = {id(outcome): outcome for problem in finished for _, outcome in problem.outcomes}
     return CampaignResult(

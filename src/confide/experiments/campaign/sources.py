@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from confide.support.progress import logger
 from confide.tables.dataset import load_dataset
 from confide.tables.labels import find_class, guess_label, normal_among
 from confide.tables.names import find_column
-from confide.tables.reading import list_paths, read_table
+from confide.tables.reading import list_paths
 from confide.tables.splits import stratified_order
 
 _TABLE_SUFFIXES = {".csv", ".tsv", ".parquet", ".pq", ".arff", ".jsonl", ".ndjson", ".xlsx", ".data"}
@@ -64,7 +65,7 @@ def read_source(
     try:
         if isinstance(table, str | os.PathLike) and talent.is_talent(Path(table)):
             table, label = talent.read_talent(Path(table)), "label"
-        dataset = load_dataset(table, _label_column(table, _listed(label), options), **options)
+        dataset = load_dataset(table, partial(_label_column, _listed(label)), **options)
         assert dataset.y is not None
         kept = np.sort(stratified_order(dataset.y, first=_FEWEST_ROWS)[:rows])
         y, classes = pd.factorize(dataset.y[kept], sort=True)
@@ -89,11 +90,7 @@ def _first_found(wanted: list[Any], find: Callable[[Any, Any], Any], among: list
     return find(wanted[-1], among)
 
 
-def _label_column(table: Any, labels: list[str | int], options: Mapping[str, Any]) -> str | int:
-    if len(labels) == 1:
-        return labels[0]
-    reading = {name: value for name, value in options.items() if name not in ("keep", "drop")}
-    names = list(map(str, (table if hasattr(table, "columns") else read_table(table, **reading)).columns))
+def _label_column(labels: list[str | int], names: list[str]) -> str:
     if label := _first_found(labels, find_column, names) if labels else guess_label(names):
         return label
     raise ConfideError(f"None of {name_some(names)} is named like a label. Name it with --label.")

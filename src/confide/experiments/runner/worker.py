@@ -19,6 +19,8 @@ from typing import IO, Any
 
 import cloudpickle
 
+from confide.support.errors import ConfideError
+
 _PR_SET_PDEATHSIG = 1
 _MOST_WARNINGS = 10
 
@@ -51,7 +53,8 @@ def failure(error: BaseException) -> dict[str, Any]:
 
 
 def _one_line(problem: object) -> str:
-    return f"{type(problem).__name__}: {' '.join(str(problem).split())}"[:400]
+    kind = "" if isinstance(problem, ConfideError) else f"{type(problem).__name__}: "
+    return (kind + " ".join(str(problem).split()))[:400]
 
 
 def serve(preload: list[str]) -> None:

@@ -23,7 +23,7 @@ from confide.models.table_model import TableModel
 from confide.support import progress
 from confide.support.errors import ConfideError
 from confide.tables.repeats import remember_rows
-from confide.tables.writing import refuse_overwrite
+from confide.tables.writing import check_folder
 
 _OUTPUTS = ("report.html", "results.json", "best.confide", "leaderboard.csv", "classes.csv")
 _PRELOAD = ("confide.experiments.study.trials", "confide.experiments.study.catalog")
@@ -34,7 +34,7 @@ def conduct(
     data: Any, out: Any, settings: Settings, workers: int | None, scheduler: Any, started: float
 ) -> StudyResult:
     inducers = choose_inducers(settings.models, settings.grids)
-    _check_folder(out, [*input_paths(data), *input_paths(settings.test), settings.grids])
+    check_folder(out, _OUTPUTS, [*input_paths(data), *input_paths(settings.test), settings.grids])
     rows = split_rows(data, settings)
     with ExitStack() as stack:
         runner = stack.enter_context(Runner(out, workers=workers, scheduler=scheduler, preload=_PRELOAD))
@@ -66,15 +66,6 @@ def conduct(
         if drafts is not None:
             result.write_reports(drafts)
     return result
-
-
-def _check_folder(out: Any, inputs: list[Any]) -> None:
-    if out is None or not Path(out).exists():
-        return
-    if not Path(out).is_dir():
-        raise ConfideError(f"{out} is a file, and a study writes a folder. Choose another name.")
-    for name in _OUTPUTS:
-        refuse_overwrite(Path(out) / name, inputs)
 
 
 def _keep(found: Search, drafts: Path | None, name: str) -> TableModel:

@@ -128,9 +128,12 @@ def _read_test(schema: Schema, settings: Settings) -> tuple[pd.DataFrame, np.nda
         lambda X, batch: (X, conform.labels(batch, label)), settings.test, ReadOptions(**reading), (label,)
     )
     frames, labels = [], []
-    for X, own in parts:
-        frames.append(X)
-        labels += own
+    try:
+        for X, own in parts:
+            frames.append(X)
+            labels += own
+    except ConfideError as error:
+        raise ConfideError(f"The test table: {error}") from None
     known = pd.notna(np.array(labels, dtype=object))
     if not known.any():
         raise ConfideError(f"No test row has a value in {schema.label!r}. Give labelled rows.")
