@@ -229,3 +229,14 @@ def test_blocks_may_be_cut_anywhere(tmp_path_factory, texts, block_bytes):
         patch.setattr(blocks, "BLOCK_BYTES", block_bytes)
         patch.setattr(blocks.LineBlocks, "fit_width", lambda self, width: None)
         pd.testing.assert_frame_equal(read_table(path), frame)
+
+
+def test_a_workbooks_text_cells_have_their_own_decimal_mark(tmp_path):
+    path = tmp_path / "book.xlsx"
+    pd.DataFrame({"typed": ["5.231", "900"], "real": [1.234, 2.5]}).to_excel(path, index=False)
+    with pytest.raises(ConfideError, match=r"'5\.231' could be decimal"):
+        read_table(path)
+    assert read_table(path, decimal=",").to_dict("list") == {"typed": [5231, 900], "real": [1.234, 2.5]}
+    assert read_table(path, decimal=".").to_dict("list") == {"typed": [5.231, 900], "real": [1.234, 2.5]}
+    pd.DataFrame({"typed": ["5.231", "9,5"], "real": [1.234, 2.5]}).to_excel(path, index=False)
+    assert read_table(path).to_dict("list") == {"typed": [5231, 9.5], "real": [1.234, 2.5]}

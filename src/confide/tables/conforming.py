@@ -177,9 +177,11 @@ class InputCheck:
             self._first_strays.setdefault(stray.column, stray)
             # Mostly words: another column under the same name, not a few bad cells.
             if stray.word and counts[stray.column] > max(1, findings.rows // 2):
+                is_time = stray.column in self._schema.times
+                held, wanted = ("times", "times spelled as then") if is_time else ("numbers", "plain numbers")
                 raise ConfideError(
-                    f"Column {stray.column!r} held numbers in training, but in {self._source.name} it holds "
-                    f"text such as {stray.word!r}. Give plain numbers, or use --missing if that means none."
+                    f"Column {stray.column!r} held {held} in training, but in {self._source.name} it holds "
+                    f"text such as {stray.word!r}. Give {wanted}, or use --missing if that means none."
                 )
         self._stray_counts += counts
 

@@ -2,6 +2,7 @@
 
 import zipfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from confide.support.errors import ConfideError, name_some
 from confide.support.progress import logger
-from confide.tables.cells import text_key, to_text
+from confide.tables.cells import ambiguous_number, decimal_mark, is_ambiguous, parse_number, text_key, to_text
 from confide.tables.formats.header import HEAD_ROWS, find_header, totals_row
 from confide.tables.formats.parsing import HeaderRepeats
 from confide.tables.formats.source import Batch, Expected, Job, ReadOptions, text_table
@@ -24,7 +25,7 @@ def workbook_jobs(file: Any, options: ReadOptions, expected: Expected | None) ->
     file.seek(0)
     try:
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(file), options.sheet)
-        rows = [list(map(to_text, row)) for row in sheet.to_python()]
+        rows = _as_text(sheet.to_python(), options.decimal)
     except CalamineError as error:
         raise ConfideError(f"it cannot be read as a workbook ({error}).") from None
     names, start, *_ = find_header(rows[:HEAD_ROWS], options.header, expected)
@@ -36,7 +37,26 @@ def workbook_jobs(file: Any, options: ReadOptions, expected: Expected | None) ->
     kept = [at for at in filled if not header.is_repeated_by(rows[at])]
     skipped = {"repeated header": len(filled) - len(kept)} if len(kept) < len(filled) else {}
     cells = text_table(names, [rows[at][: len(names)] for at in kept])
-    yield partial(Batch, cells, [sheet.start[0] + at + 1 for at in kept], options.spelling(), skipped=skipped)
+    yield partial(
+        Batch,
+        cells,
+        [sheet.start[0] + at + 1 for at in kept],
+        replace(options.spelling(), decimal="."),
+        skipped=skipped,
+    )
+
+
+def _as_text(rows: list[list[Any]], decimal: str | None) -> list[list[str]]:
+    """The cells with decimal points. Only a number that was typed as text can have another mark."""
+    texts = sorted(
+        {cell for row in rows for cell in row if type(cell) is str and ("." in cell or "," in cell)}
+    )
+    decimal = decimal or decimal_mark(texts)
+    if decimal is None and (unsure := next(filter(is_ambiguous, texts), None)):
+        raise ambiguous_number(unsure)
+    numbers = {text: parse_number(text, decimal) for text in texts if decimal == ","}
+    plain = {text: number for text, number in numbers.items() if number is not None}
+    return [[to_text(plain.get(cell, cell) if plain else cell) for cell in row] for row in rows]
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None) -> Any:
