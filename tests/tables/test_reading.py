@@ -240,3 +240,15 @@ def test_a_workbooks_text_cells_have_their_own_decimal_mark(tmp_path):
     assert read_table(path, decimal=".").to_dict("list") == {"typed": [5.231, 900], "real": [1.234, 2.5]}
     pd.DataFrame({"typed": ["5.231", "9,5"], "real": [1.234, 2.5]}).to_excel(path, index=False)
     assert read_table(path).to_dict("list") == {"typed": [5231, 9.5], "real": [1.234, 2.5]}
+
+
+@pytest.mark.parametrize("separator", ["\t", ",", "|"])
+def test_points_that_could_group_thousands_are_not_guessed(tmp_path, separator):
+    def read(*cells, **options):
+        (tmp_path / "t").write_text("".join(f"{cell}{separator}a\n" for cell in ("bytes", *cells)))
+        return read_table(tmp_path / "t", **options)["bytes"].tolist()
+
+    with pytest.raises(ConfideError, match=r"'102\.061' could be decimal"):
+        read("950", "102.061")
+    assert read("950", "102.061", decimal=",") == [950, 102_061]
+    assert read("0", "102.061", "950.000") == [0, 102.061, 950]

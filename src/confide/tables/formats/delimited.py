@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, islice, zip_longest
 
 from confide.support.errors import ConfideError
 from confide.tables.cells import ambiguous_number, decimal_mark, is_ambiguous
@@ -66,13 +66,17 @@ def _decimal(rows: list[Row], separator: str, expected: Expected | None) -> str 
     if mark := decimal_mark(cells):
         return mark
     trained = expected.spelling.decimal if expected else None
-    if separator != ";":
-        return "," if trained == "," and separator != "," else None
-    # Semicolons come from the countries where 1.234 is over a thousand.
-    unsure = next((cell for cell in cells if "." in cell and is_ambiguous(cell)), None)
-    if unsure and not trained:
-        raise ambiguous_number(unsure)
-    return trained if unsure or trained == "," else None
+    if trained == "," and separator != ",":
+        return trained
+    # Semicolons come from the countries where 1.234 is over a thousand. Elsewhere that is in doubt only
+    # beside whole numbers, since a column that is written with three decimals has none.
+    for column in islice(zip_longest(*rows, fillvalue=""), 200):
+        unsure = next((cell for cell in column if "." in cell and is_ambiguous(cell)), None)
+        if unsure and (separator == ";" or any(cell.strip(" 0").isdecimal() for cell in column)):
+            if not trained:
+                raise ambiguous_number(unsure)
+            return trained if separator == ";" else None
+    return None
 
 
 def _first_lines(head: Block) -> list[str]:
