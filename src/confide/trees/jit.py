@@ -46,7 +46,7 @@ def step(function: Callable[..., Any]) -> Any:
 
 
 class _CompileNotice(event.Listener):
-    text = "Compiling confide's kernels for this machine: up to 20 seconds, on first use only."
+    text = "Compiling confide's kernels for this machine: about 20 seconds, on first use only."
 
     def on_start(self, started: event.Event) -> None:
         if started.data["dispatcher"].py_func.__module__.startswith("confide."):
