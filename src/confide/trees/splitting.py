@@ -10,7 +10,8 @@ from confide.trees.intrinsics import LANES, choose, lanes_within, next_random, t
 from confide.trees.jit import step
 
 _PROBE_ROWS_PER_CLASS, _FINALISTS = 256, 4
-_SCREEN_FROM_ROWS = 1024
+# In a smaller node, screening saves little time, and costs accuracy on a rare class among noise.
+_SCREEN_FROM_ROWS, _SCREEN_FROM_CELLS = 1024, 32_768
 _CLOSE = 0.8  # a finalist gains at least this share of what the best does on the probe
 
 
@@ -88,7 +89,8 @@ def best_split(
     for c in range(k):
         counts.before[c] = 0
     wanted = min(limits.max_features, len(features) - n_constant)
-    n_probed = _thin(rows, work, k) if wanted > 2 and size >= _SCREEN_FROM_ROWS else size
+    is_large = wanted > 2 and size >= _SCREEN_FROM_ROWS and wanted * size >= _SCREEN_FROM_CELLS
+    n_probed = _thin(rows, work, k) if is_large else size
     # Screening pays if probing every feature and trying two costs less than trying them all.
     screens = wanted * n_probed + 2 * size < wanted * size
     seen, seen_rows = (window, work.probe_rows[:n_probed]) if screens else (node, rows)
