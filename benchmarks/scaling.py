@@ -3,7 +3,6 @@
 import argparse
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ import pyarrow.csv as arrow_csv
 
 import confide
 from benchmarks.commands import TABLES
-from benchmarks.protocol import megabytes_added
+from benchmarks.protocol import best_time, megabytes_added
 
 
 def _calls(data: Path) -> Iterator[tuple[str, Callable[[], object]]]:
@@ -42,15 +41,8 @@ def measure(table: str) -> Iterator[tuple[str, str]]:
 
 
 def _cost(call: Callable[[], object]) -> str:
-    seconds = []
-
-    def timed() -> None:
-        start = time.perf_counter()
-        call()
-        seconds.append(time.perf_counter() - start)
-
-    megabytes = megabytes_added(timed)
-    return f"{seconds[0]:.3f} s, {megabytes:,.0f} MB"
+    megabytes = megabytes_added(call)
+    return f"{best_time(call):.3f} s, {megabytes:,.0f} MB"
 
 
 def main() -> None:

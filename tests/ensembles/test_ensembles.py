@@ -262,3 +262,13 @@ def test_weights_of_any_size_count_by_their_proportions(base, scale):
     np.testing.assert_allclose(
         model.fit(X, X[:, 0] > 1, scale * weights).predict_proba(X), expected, atol=1e-6
     )
+
+
+def test_default_bagging_caps_its_samples(monkeypatch):
+    monkeypatch.setattr("confide.ensembles.bagging._MOST_ROWS", 50)
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(1000, 2)), rng.integers(2, size=1000)
+    capped, asked = (
+        ConfidenceBagging(n_base=3, sampling_ratio=ratio, random_state=0) for ratio in (None, 0.05)
+    )
+    np.testing.assert_array_equal(capped.fit(X, y).predict_proba(X), asked.fit(X, y).predict_proba(X))

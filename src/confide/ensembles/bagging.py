@@ -11,6 +11,8 @@ from confide.support import progress
 from confide.support.threads import thread_map
 from confide.trees import inputs
 
+_MOST_ROWS = 400_000  # a tree on more costs more than its share of time, and learns next to nothing more
+
 
 class ConfidenceBagging(ConfidenceEnsemble):
     """Bagging in which only confident learners decide.
@@ -24,7 +26,8 @@ class ConfidenceBagging(ConfidenceEnsemble):
     max_features : float
         The share of the columns that each learner gets.
     sampling_ratio : float or None
-        The share of the rows that each learner gets, without replacement. None is 0.5.
+        The share of the rows that each learner gets, without replacement. None is 0.5, but 400,000 rows
+        at most for the default base.
     conf_thr, n_decisors, perc_decisors
         Who decides a row: the learners at least this confident, else so many of the most confident, else
         that share of them. With none of these, everyone does.
@@ -74,7 +77,7 @@ class ConfidenceBagging(ConfidenceEnsemble):
         inputs.require("max_features", self.max_features, inputs.is_share(self.max_features), "in (0, 1]")
 
     def _default_ratio(self, n_rows: int) -> float:
-        return 0.5
+        return min(0.5, _MOST_ROWS / n_rows) if self.clf is None else 0.5
 
     def _train(self, trainer: Trainer, draws: Draws, threads: int) -> TreeLearners | ForeignLearners:
         n_base = self.n_base or (100 if self.clf is None else 10)
