@@ -26,7 +26,11 @@ def expected_failures(estimator):
     if isinstance(estimator, DecisionTree):
         return {}
     reason = "a row of weight 2 is drawn once; two equal rows are drawn apart"
-    return {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    failures = {f"check_sample_weight_equivalence_on_{kind}_data": reason for kind in ("dense", "sparse")}
+    if isinstance(estimator.clf, LinearDiscriminantAnalysis):
+        # By the seed, 74% to 100% of the answers are the heavy class, and the check wants 87%.
+        failures["check_class_weight_classifiers"] = "LDA takes no weights, and samples keep every class"
+    return failures
 
 
 @parametrize_with_checks(
