@@ -202,9 +202,9 @@ class _Scorer:
 
     def _prediction_column(self, codes: np.ndarray, classes: np.ndarray) -> pa.Array:
         # Beside "unknown" or "abstain", classes that are numbers must be text, in every block alike.
-        if {"unknown_label_", "abstain_label_"} & vars(
-            self._model.estimator
-        ).keys() or classes.dtype.kind not in "biuf":
+        estimator = self._model.estimator
+        has_extra_answer = hasattr(estimator, "unknown_label_") or hasattr(estimator, "abstain_label_")
+        if has_extra_answer or classes.dtype.kind not in "biuf":
             names = pa.array([str(name) for name in classes.tolist()], pa.string())
             return (
                 names.take(codes)

@@ -161,11 +161,12 @@ class TableModel:
         found = labels.dropna().unique().tolist()
         normal = self.normal_class if label else normal_among(found)
         attacks = [name for name in found if normal is not None and class_key(name) != class_key(normal)]
-        if attacks and (is_attack := labels.isin(attacks)).all():
+        is_attack = labels.isin(attacks)
+        if attacks and is_attack.all():
             raise ConfideError(f"Every row is labelled {name_some(attacks)}. Give rows that are {normal!r}.")
         if attacks:
             logger.warning(f"Left out {is_attack.sum():,} rows that are labelled {name_some(attacks)}.")
-        return X[~labels.isin(attacks)]
+        return X[~is_attack]
 
 
 def _some(results: Iterable[Any]) -> list[Any]:

@@ -123,10 +123,8 @@ class Conformer:
             return [work(X, batch)] if len(X) else [], findings
 
         for source in open_sources(data, options, self.schema.expected(verbatim)):
-            check, jobs = (
-                InputCheck(self.schema, source, lenient=False),
-                (partial(do, job) for job in source.jobs),
-            )
+            check = InputCheck(self.schema, source, lenient=False)
+            jobs = (partial(do, job) for job in source.jobs)
             # Threads would cost a few rows in memory more than their answers do.
             for results, findings in map(call, jobs) if is_in_memory(data) else in_order(jobs):
                 check.add(findings)

@@ -26,6 +26,7 @@ from confide.tables.formats.source import ReadOptions
 from confide.tables.labels import benign_class, guess_label
 from confide.tables.limits import MAX_CLASSES
 from confide.tables.names import find_column, find_columns
+from confide.tables.precision import EXACT_IN_A_DOUBLE
 from confide.tables.reading import Data, read_cells, to_frame, type_table
 from confide.tables.schema import DROPPED, Schema
 from confide.tables.times import time_format
@@ -93,7 +94,7 @@ def label_values(column: Column) -> np.ndarray:
     """Classes as scikit-learn wants them: text, integers or booleans. 1.0 is the class 1."""
     if pa.types.is_floating(column.type):
         values = column.to_numpy()
-        if np.all((values == np.floor(values)) & (np.abs(values) <= 2**53)):
+        if np.all((values == np.floor(values)) & (np.abs(values) <= EXACT_IN_A_DOUBLE)):
             return values.astype(np.int64)
     elif pa.types.is_integer(column.type) or pa.types.is_boolean(column.type):
         return np.asarray(column.to_numpy())

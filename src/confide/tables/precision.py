@@ -50,7 +50,7 @@ class Ruler:
 
     def values(self, codes: np.ndarray) -> np.ndarray:
         """The inverse of `codes`. With an origin, the values are Python's integers."""
-        values = self._offsets(codes)
+        values = self._decode(codes)
         if not self.origin:
             return values
         return np.array([round(v) + self.origin if np.isfinite(v) else v for v in values.tolist()], object)
@@ -59,9 +59,10 @@ class Ruler:
         """How far these codes' values lie from the middle mark, in units of the marks' spread."""
         low, middle, high = self.marks[np.linspace(0, len(self.marks) - 1, 5)[1:4].round().astype(int)]
         with np.errstate(over="ignore"):
-            return (self._offsets(codes) - middle) / max(middle - low, high - middle)
+            return (self._decode(codes) - middle) / max(middle - low, high - middle)
 
-    def _offsets(self, codes: np.ndarray) -> np.ndarray:
+    def _decode(self, codes: np.ndarray) -> np.ndarray:
+        """The values of these codes, less the origin."""
         places = np.asarray(codes, np.float64) + len(self.marks) // 2
         step = self._step(np.nan_to_num(places))
         with np.errstate(over="ignore"):

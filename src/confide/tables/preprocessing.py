@@ -60,14 +60,15 @@ class Preprocessor(TransformerMixin, BaseEstimator):
                 raise ConfideError('Every row has a missing cell, so "drop" leaves none. Use "median".')
             table, y = table[complete], None if y is None else np.asarray(y)[complete]
         is_number = np.array([dtype.kind in "biuf" for dtype in table.dtypes])
-        self.rulers_ = find_rulers(table, np.flatnonzero(is_number))
-        self._learn_numbers(table, np.flatnonzero(is_number))
+        numbers = np.flatnonzero(is_number)
+        self.rulers_ = find_rulers(table, numbers)
+        self._learn_numbers(table, numbers)
         size = np.maximum(np.abs(self.low_), np.abs(self.high_))
         if len(wild := self.numeric_[(size > _LARGEST) | (size < 1 / _LARGEST)]):
             self.rulers_ |= {at: Ruler.of(table.iloc[:, at]) for at in wild.tolist()}
-            self._learn_numbers(table, np.flatnonzero(is_number))
+            self._learn_numbers(table, numbers)
         # A number that never varies may still tell something by being there or not, as a word does.
-        steady = np.setdiff1d(np.flatnonzero(is_number), self.numeric_)
+        steady = np.setdiff1d(numbers, self.numeric_)
         comes_and_goes = steady[~np.isfinite(self._floats(table, steady)).all(axis=0)]
         self._learn_text(table, np.union1d(np.flatnonzero(~is_number), comes_and_goes))
         self.n_varying_ = self._width

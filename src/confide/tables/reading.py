@@ -210,11 +210,15 @@ def type_table(
     plain = thread_map(lambda column: _plain_if_exact(column, spelling), columns, threads)
     typed, units = [], dict(spelling.units)
     for name, column, done in zip(names, columns, plain, strict=True):
-        if done is None and name != label and (unit := find_unit(name, column, spelling)):
-            logger.warning(f"Column {name!r} is read as numbers, in {unit!r}.")
-            units[name], column = unit, without_unit(column, unit)
-        is_done = done is not None and name != label
-        typed.append(done if is_done else infer_column(name, column, spelling, is_label=name == label))
+        if name == label:
+            typed.append(infer_column(name, column, spelling, is_label=True))
+        elif done is not None:
+            typed.append(done)
+        else:
+            if unit := find_unit(name, column, spelling):
+                logger.warning(f"Column {name!r} is read as numbers, in {unit!r}.")
+                units[name], column = unit, without_unit(column, unit)
+            typed.append(infer_column(name, column, spelling, is_label=False))
     return pa.table(typed, names=names), replace(spelling, units=units)
 
 

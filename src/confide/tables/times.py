@@ -26,7 +26,7 @@ def seconds(texts: list[str], format: str) -> np.ndarray:
     """Seconds since 1970 or since midnight, or NaN. A date in ISO 8601 is understood under any format."""
     cells = pd.Series(texts, dtype="str")
     found = _elapsed(cells, format)
-    if format not in (_ISO, _TIME_OF_DAY):
+    if format not in (_ISO, _TIME_OF_DAY) and found.hasnans:
         found = found.fillna(_elapsed(cells, _ISO))
     return found.dt.total_seconds().to_numpy(float)
 

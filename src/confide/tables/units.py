@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from confide.support.progress import logger
-from confide.tables.columns import Column, Spelling, encoded, read_text, recode
+from confide.tables.columns import Column, Spelling, encoded, read_text
 
 _WITH_UNIT = re.compile(r"-?([$€£])\s?-?\d[\d.,]*|-?\d[\d.,]*\s?((?:[^\W\d_]|[%°/$€£]){1,6})")
 _MOST_CATEGORIES = 10  # so few values, such as "4T" and "8T", are as well off as categories
@@ -14,7 +14,7 @@ _MOST_CATEGORIES = 10  # so few values, such as "4T" and "8T", are as well off a
 
 def find_unit(name: str, column: Column, spelling: Spelling) -> str | None:
     """The one unit that this column's numbers carry, if they do."""
-    if not (pa.types.is_string(column.type) or pa.types.is_dictionary(column.type)):
+    if not _is_text(column):
         return None
     if not any(_WITH_UNIT.fullmatch(str(cell).strip()) for cell in column.drop_null()[:200].to_pylist()):
         return None
@@ -35,9 +35,13 @@ def find_unit(name: str, column: Column, spelling: Spelling) -> str | None:
 
 def without_unit(column: Column, unit: str) -> Column:
     """The cells with `unit` taken off. One with any other unit stays a word."""
-    if not (pa.types.is_string(column.type) or pa.types.is_dictionary(column.type)):
+    if not _is_text(column):
         return column
     codes, texts = encoded(column)
     sign = rf"\Q{unit}\E"
     bare = pc.replace_substring_regex(texts, rf"^\s*(-?){sign}\s?|([\d.,])\s?{sign}\s*$", r"\1\2")
-    return recode(codes, bare).dictionary_decode()
+    return bare.take(codes)
+
+
+def _is_text(column: Column) -> bool:
+    return bool(pa.types.is_string(column.type) or pa.types.is_dictionary(column.type))

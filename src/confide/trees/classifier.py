@@ -73,9 +73,8 @@ class DecisionTree(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> np.ndarray:
         if not hasattr(self, "forest_"):
             check_is_fitted(self, "forest_")
-        everyone = Voting(
-            np.empty(0), 0, 0.0, False
-        )  # with no admission and no weights, confidence is not read
+        # With no admission and no weights, confidence is not read.
+        everyone = Voting(np.empty(0), 0, 0.0, False)
         return fuse_leaves(self.forest_, inputs.engine_input(self, self.encoder_, X), everyone)
 
     def predict(self, X: Any) -> np.ndarray:
